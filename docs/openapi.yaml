@@ -1,0 +1,803 @@
+openapi: 3.1.0
+info:
+  title: Hutch
+  version: "1"
+  license: {name: MIT, identifier: MIT}
+  description: |
+    hutchd serves this API on the Unix socket `$HUTCH_HOME/hutchd.sock`, to its own user and root.
+
+    A JSON body is at most 4 MiB. An unknown key or query parameter is an error, and `null` stands
+    for an absent key. Paths on the host are absolute. A request ends when its client hangs up.
+
+    ## Command streams
+
+    `/v1/run`, `.../exec` and `.../attach` are WebSockets. A text message is one JSON object.
+
+    | from   | message | meaning |
+    |--------|---------|---------|
+    | client | the first text message | what to run; `attach` has none |
+    | client | binary | bytes for stdin; a message is at most 4 MiB |
+    | client | `{"type": "eof"}` | closes stdin |
+    | server | `{"type": "started", "sandbox": ID, "process": N}` | comes first |
+    | server | binary | one byte, 1 for stdout or 2 for stderr, then output |
+    | server | `{"type": "exit", ...}` with the keys of `Exit` | comes last |
+    | server | `{"type": "error", "error": {...}}` | comes last, in place of `started` or `exit` |
+
+    Both directions have back-pressure, so a client that writes much must read meanwhile. Signals
+    and terminal sizes go by their own routes, where unread input cannot hold them up. When the
+    client hangs up, a foreground command is killed with all that it started; a background one
+    runs on. A program that is missing or cannot be executed is no error: it exits with 127 or 126
+    and says why on stderr.
+
+    ## Progress streams
+
+    Long work answers 200 at once, and then sends one `Progress` object on each line. The last has
+    the type `done` or `error`.
+
+paths:
+  /v1:
+    get:
+      summary: The daemon and its routes
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Daemon"}}}}
+  /v1/doctor:
+    get:
+      summary: Try each thing that Hutch needs of this host
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [checks]
+                properties: {checks: {type: array, items: {$ref: "#/components/schemas/Check"}}}
+  /v1/shutdown:
+    post:
+      summary: End the daemon
+      description: |
+        Detached sandboxes are stopped and keep their files; the others are deleted. The daemon holds
+        an flock(2) on `$HUTCH_HOME/hutchd.lock` until that is done.
+      responses:
+        "204": {description: The shutdown has begun}
+
+  /v1/run:
+    get:
+      summary: Run one command in a sandbox that is deleted when the stream ends
+      description: |
+        A command stream whose first message is `{"sandbox": SandboxOptions, "command": Command}`.
+      responses:
+        "101": {description: A command stream}
+
+  /v1/sandboxes:
+    get:
+      summary: List sandboxes, the oldest first
+      responses:
+        "200": {$ref: "#/components/responses/Sandboxes"}
+    post:
+      summary: Create a sandbox, and wait until its services are ready
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/SandboxOptions"}}}}
+      responses:
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: Describe a sandbox, with its usage and services
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Rename a sandbox, set its time to live, or take it offline
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: {type: string}
+                ttl: {$ref: "#/components/schemas/Duration", description: From now; 0 for none}
+                network: {const: offline, description: Open connections end. There is no way back.}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: End a sandbox and delete its files
+      parameters:
+        - name: wait
+          in: query
+          description: With false, the processes are sent SIGKILL and the rest follows the answer
+          schema: {type: boolean, default: true}
+      responses:
+        "204": {description: Deleted}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/pause:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Freeze every process; commands and file calls are refused meanwhile
+      responses: &changed
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/resume:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post: {summary: Let a paused sandbox run on, responses: *changed}
+  /v1/sandboxes/{sandbox}/stop:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post: {summary: End every process and keep the files, responses: *changed}
+  /v1/sandboxes/{sandbox}/start:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post: {summary: Boot a stopped sandbox and its services, responses: *changed}
+
+  /v1/sandboxes/{sandbox}/run:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Run a command to its end
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RunRequest"}}}}
+      responses:
+        "200": {description: It ran, content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/exec:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: Run a command with streams; the first message is a Command
+      responses:
+        "101": {description: A command stream}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/processes:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: List the running commands and services, and the last 32 background ones that ended
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [processes]
+                properties: {processes: {type: array, items: {$ref: "#/components/schemas/Process"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Start a command in the background
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Command"}}}}
+      responses:
+        "201": {$ref: "#/components/responses/Process"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/processes/{process}:
+    parameters: &process [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/process"}]
+    get:
+      summary: Describe a command
+      responses:
+        "200": {$ref: "#/components/responses/Process"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/processes/{process}/attach:
+    parameters: *process
+    get:
+      summary: Join a background command or a service; its last 1 MiB of output comes first
+      parameters:
+        - name: follow
+          in: query
+          description: 'With false, `{"type": "end"}` follows the kept output of one that still runs'
+          schema: {type: boolean, default: true}
+      responses:
+        "101": {description: A command stream}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/processes/{process}/signal:
+    parameters: *process
+    post:
+      summary: Signal a command's process group; SIGKILL ends all that it started
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [signal]
+              properties: {signal: {type: [integer, string], examples: [15, TERM, SIGTERM]}}
+      responses: &done
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/processes/{process}/resize:
+    parameters: *process
+    post:
+      summary: Resize a command's terminal
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Terminal"}}}}
+      responses: *done
+
+  /v1/sandboxes/{sandbox}/files:
+    parameters: &file
+      - $ref: "#/components/parameters/sandbox"
+      - name: path
+        in: query
+        required: true
+        description: A path in the sandbox; a relative one starts at its working directory
+        schema: {type: string}
+      - {name: user, in: query, description: Act as this user of the sandbox, schema: {type: string}}
+    get:
+      summary: Read a regular file
+      description: The body is chunked. A failure midway closes the connection before the last chunk.
+      parameters:
+        - {name: offset, in: query, schema: {type: integer, minimum: 0}}
+        - {name: length, in: query, schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {description: Its bytes, content: {application/octet-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Write a file, and make its parents
+      description: |
+        The file is replaced once the whole body has come, and keeps its mode and owner. A link is
+        followed.
+      parameters:
+        - {name: mode, in: query, description: In octal, schema: {type: string, examples: ["755"]}}
+        - {name: append, in: query, schema: {type: boolean, default: false}}
+      requestBody: {content: {application/octet-stream: {}}}
+      responses: *done
+    delete:
+      summary: Remove a file, link or folder
+      parameters: [{name: recursive, in: query, schema: {type: boolean, default: false}}]
+      responses: *done
+  /v1/sandboxes/{sandbox}/files/stat:
+    parameters: *file
+    get:
+      summary: Describe a file
+      parameters:
+        - {name: follow, in: query, description: Follow a link, schema: {type: boolean, default: false}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/File"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/files/list:
+    parameters: *file
+    get:
+      summary: List a folder of at most 200,000 entries, sorted by name
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [entries]
+                properties: {entries: {type: array, items: {$ref: "#/components/schemas/File"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/files/mkdir:
+    parameters: *file
+    post: {summary: Make a folder and its parents, responses: *done}
+  /v1/sandboxes/{sandbox}/archive:
+    parameters: *file
+    get:
+      summary: Download a file, link or folder as a tar archive
+      description: The archive comes from the guest, so whoever unpacks it must not trust it.
+      parameters:
+        - name: as
+          in: query
+          description: The name of the top entry; by default the path's last part. "." suits a folder.
+          schema: {type: string}
+      responses:
+        "200": {description: Chunked as a file is, content: {application/x-tar: {}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Unpack a tar archive into a folder, which is made if it is missing
+      requestBody: {content: {application/x-tar: {}}}
+      responses: *done
+
+  /v1/sandboxes/{sandbox}/forwards:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Forward a TCP port of the sandbox's loopback to the host's 127.0.0.1
+      description: It lasts as long as the sandbox, and works in every network mode.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [port]
+              properties:
+                port: {type: integer}
+                host_port: {type: integer, description: By default a free one}
+      responses:
+        "201": {description: Listening, content: {application/json: {schema: {$ref: "#/components/schemas/Forward"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/forwards/{host_port}:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - {name: host_port, in: path, required: true, schema: {type: integer}}
+    delete: {summary: Stop forwarding, responses: *done}
+
+  /v1/sandboxes/{sandbox}/setup:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Run a setup script in a running sandbox, with no caching
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Setup"}}}}
+      responses: &progress
+        "200":
+          description: A progress stream
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Progress"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/snapshots:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Save a sandbox's files; it is frozen only while they are copied
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: {type: string, description: "Without one, gc may remove the snapshot"}
+                replace: {type: boolean, description: Take the name from the snapshot that has it}
+      responses:
+        "201": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/fork:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      summary: Make independent copies of a sandbox, all of them or none
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                count: {type: integer, minimum: 1, maximum: 1000, default: 1}
+                detached: {type: boolean, default: false}
+                ttl: {$ref: "#/components/schemas/Duration"}
+      responses:
+        "201": {$ref: "#/components/responses/Sandboxes"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots:
+    get:
+      summary: List snapshots, the oldest first
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [snapshots]
+                properties: {snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}}
+  /v1/snapshots/{snapshot}:
+    parameters: [{name: snapshot, in: path, required: true, description: An id or a name, schema: {type: string}}]
+    get:
+      summary: Describe a snapshot
+      responses:
+        "200": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+    delete: {summary: Forget a snapshot; sandboxes made from it are unharmed, responses: *done}
+
+  /v1/templates:
+    get:
+      summary: List the built-in templates
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [templates]
+                properties: {templates: {type: array, items: {$ref: "#/components/schemas/Template"}}}
+  /v1/templates/prepare:
+    post:
+      summary: Build what is missing of a template, and pull its image
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                template: {type: string}
+                image: {type: string}
+                setup: {$ref: "#/components/schemas/Setup"}
+                refresh: {type: boolean, description: Resolve the image's tag anew and run every step again}
+      responses: *progress
+
+  /v1/images:
+    get:
+      summary: List the images that have been pulled
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [images]
+                properties: {images: {type: array, items: {$ref: "#/components/schemas/Image"}}}
+    delete:
+      summary: Forget an image; gc frees the layers that nothing else needs
+      parameters: [{name: reference, in: query, required: true, schema: {type: string}}]
+      responses: *done
+  /v1/images/pull:
+    post:
+      summary: Resolve an image's tag anew and fetch its missing layers; the result is an Image
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [image]
+              properties: {image: {type: string}}
+      responses: *progress
+  /v1/gc:
+    post:
+      summary: Free disk space, and report its use
+      description: |
+        Layers that nothing refers to always go. Cached steps, images and unnamed snapshots go, the
+        least recently used first, until the layers fit the budget. What a sandbox uses and what a
+        named snapshot holds never goes.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                budget: {$ref: "#/components/schemas/Size", description: By default `store.budget` of config.json}
+                dry_run: {type: boolean}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DiskUsage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  parameters:
+    sandbox: {name: sandbox, in: path, required: true, description: An id or a name, schema: {type: string}}
+    process:
+      {name: process, in: path, required: true, description: An id or a service's name, schema: {type: string}}
+
+  responses:
+    Error:
+      description: A failure
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [error]
+            properties: {error: {$ref: "#/components/schemas/Error"}}
+    Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
+    Sandboxes:
+      description: The sandboxes
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [sandboxes]
+            properties: {sandboxes: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}}
+    Process: {description: The command, content: {application/json: {schema: {$ref: "#/components/schemas/Process"}}}}
+    Snapshot: {description: The snapshot, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
+
+  schemas:
+    Size: {type: [integer, string], description: 'Bytes, or text such as "8GiB", "8g" or "512 MB"'}
+    Duration: {type: [number, string], description: 'Seconds, or text such as "30s" or "1h30m"'}
+    Environment: {type: object, additionalProperties: {type: string}}
+    Strings: {type: array, items: {type: string}}
+
+    Error:
+      type: object
+      additionalProperties: false
+      required: [code, message]
+      properties:
+        message: {type: string, description: It may quote a guest; escape it for a terminal}
+        code:
+          enum:
+            - invalid            # 400: the request, or a file that it names, is wrong
+            - forbidden          # 403
+            - permission_denied  # 403: a file in the sandbox
+            - not_found          # 404: no such sandbox, process, template, image, snapshot or route
+            - no_such_file       # 404
+            - conflict           # 409: the name is taken, or the state does not allow it
+            - not_prepared       # 409: see `prepare` in SandboxOptions
+            - file_exists        # 409
+            - is_directory       # 409
+            - not_directory      # 409
+            - not_empty          # 409
+            - too_large          # 413
+            - unsupported        # 422: this host cannot
+            - setup_failed       # 422: a step or a service
+            - internal           # 500
+            - guest_failed       # 502: the sandbox ended or broke the protocol
+            - exhausted          # 503: out of processes, descriptors or memory
+            - cancelled          # 503
+            - timeout            # 504
+            - disk_full          # 507
+
+    Daemon:
+      type: object
+      additionalProperties: false
+      required: [version, pid, home, routes]
+      properties:
+        version: {type: string}
+        pid: {type: integer}
+        home: {type: string}
+        routes: {$ref: "#/components/schemas/Strings"}
+    Check:
+      type: object
+      additionalProperties: false
+      required: [name, status, detail, fix]
+      properties:
+        name: {type: string}
+        status: {enum: [ok, warning, failed], description: "After a warning, sandboxes work with less"}
+        detail: {type: string}
+        fix: {type: [string, "null"], description: It may have several lines}
+
+    Network:
+      type: object
+      additionalProperties: false
+      properties:
+        mode: {enum: [internet, offline, allowlist]}
+        allowed_hosts: {$ref: "#/components/schemas/Strings"}
+        allow_cidrs: {$ref: "#/components/schemas/Strings"}
+    Mount:
+      type: object
+      additionalProperties: false
+      required: [source, destination]
+      properties:
+        source: {type: string}
+        destination: {type: string}
+        read_only: {type: boolean, default: true}
+    Setup:
+      type: object
+      additionalProperties: false
+      required: [script]
+      properties:
+        script: {type: string, description: A path on the host}
+        inputs: {$ref: "#/components/schemas/Strings", description: Inside the script's folder and relative to it}
+        user: {type: string, default: root}
+    SandboxOptions:
+      type: object
+      additionalProperties: false
+      properties:
+        template: {type: string, description: A built-in's name or a file's path; by default that of config.json}
+        image:
+          type: string
+          examples: ["python:3.12", "docker://ghcr.io/org/app@sha256:...", "oci:/dir", "docker-archive:/app.tar"]
+        setup: {$ref: "#/components/schemas/Setup", description: One more cached step}
+        snapshot: {type: string, description: "An id or a name; excludes template, image and setup"}
+        prepare:
+          type: boolean
+          default: true
+          description: |
+            With false, a template that needs building gives `not_prepared`, so that the client can
+            call /v1/templates/prepare and show its progress.
+        provider: {type: string, default: native}
+        name: {type: string, description: "Up to 128 bytes with no control character, space, slash or colon"}
+        cpu: {type: number, description: A cap in cores; by default none}
+        memory: {$ref: "#/components/schemas/Size", default: 2GiB}
+        pids: {type: integer, default: 1024, description: Processes and threads}
+        limits:
+          enum: [strict, best-effort]
+          default: strict
+          description: Whether a watchdog will do where the host has no cgroup for a limit that was asked for
+        network:
+          description: '"internet" (the default), "offline", hosts as "a.org,*.b.org" or a list, or the table'
+          oneOf: [{type: string}, {$ref: "#/components/schemas/Strings"}, {$ref: "#/components/schemas/Network"}]
+        env: {$ref: "#/components/schemas/Environment"}
+        user: {type: string, description: "NAME, UID, NAME:GROUP or UID:GID"}
+        workdir: {type: string}
+        mounts: {type: array, maxItems: 64, items: {$ref: "#/components/schemas/Mount"}}
+        ttl: {$ref: "#/components/schemas/Duration", description: The sandbox is deleted this long after it is ready}
+        detached: {type: boolean, default: false, description: Outlive the process that makes this request}
+
+    Limit:
+      type: object
+      additionalProperties: false
+      required: [value, enforced_by]
+      properties:
+        value: {type: [number, "null"]}
+        enforced_by: {enum: [cgroup, rlimit, watchdog, affinity, null]}
+    Sandbox:
+      type: object
+      additionalProperties: false
+      required: [id, name, state, provider, template, image, snapshot, created_at, expires_at, detached,
+                 owner_pid, user, workdir, network, mounts, limits, forwards, controls]
+      properties:
+        id: {type: string}
+        name: {type: [string, "null"]}
+        state: {enum: [running, paused, stopped]}
+        provider: {type: string}
+        template: {type: [string, "null"]}
+        image: {type: [string, "null"]}
+        snapshot: {type: [string, "null"]}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: [string, "null"], format: date-time}
+        detached: {type: boolean}
+        owner_pid: {type: [integer, "null"]}
+        user: {type: string}
+        workdir: {type: string}
+        network: {$ref: "#/components/schemas/Network"}
+        mounts: {type: array, items: {$ref: "#/components/schemas/Mount"}}
+        limits:
+          type: object
+          additionalProperties: false
+          required: [cpu, memory, pids]
+          properties:
+            cpu: {$ref: "#/components/schemas/Limit"}
+            memory: {$ref: "#/components/schemas/Limit"}
+            pids: {$ref: "#/components/schemas/Limit"}
+        forwards: {type: array, items: {$ref: "#/components/schemas/Forward"}}
+        controls: {type: object, description: As the template declares them}
+        usage:
+          description: Only from GET on one sandbox that is not stopped. What the host does not count is null.
+          type: object
+          additionalProperties: false
+          required: [memory, cpu_seconds, pids, oom_kills]
+          properties:
+            memory: {type: [integer, "null"]}
+            cpu_seconds: {type: [number, "null"]}
+            pids: {type: [integer, "null"]}
+            oom_kills: {type: [integer, "null"]}
+        services:
+          description: Only from GET on one sandbox that runs
+          type: array
+          items: {$ref: "#/components/schemas/Process"}
+    Forward:
+      type: object
+      additionalProperties: false
+      required: [port, host_port]
+      properties: {port: {type: integer}, host_port: {type: integer}}
+
+    Terminal:
+      type: object
+      additionalProperties: false
+      required: [rows, cols]
+      properties: {rows: {type: integer}, cols: {type: integer}}
+    Command:
+      type: object
+      additionalProperties: false
+      description: |
+        Give `command` or `argv`, or neither for the user's own shell. Together with the environment
+        they take at most 2 MiB, and one argument at most 128 KiB.
+      properties:
+        command: &command {type: string, description: For the sandbox's shell}
+        argv: &argv {$ref: "#/components/schemas/Strings"}
+        shell: &shell {type: string, description: The program that runs `command`; by default the template's}
+        login: &login {type: boolean, description: Read the profile files first}
+        cwd: &cwd {type: string}
+        env: &env {$ref: "#/components/schemas/Environment"}
+        user: &user {type: string}
+        timeout: &timeout {$ref: "#/components/schemas/Duration", description: It ends all that the command started}
+        pty: &pty {$ref: "#/components/schemas/Terminal", description: Run on a terminal; all output is stdout}
+        stdin: {type: boolean, default: false, description: Keep stdin open; a terminal's always is}
+        background: {type: boolean, default: false, description: Outlive the stream}
+    RunRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        command: *command
+        argv: *argv
+        shell: *shell
+        login: *login
+        cwd: *cwd
+        env: *env
+        user: *user
+        timeout: *timeout
+        pty: *pty
+        input: {type: string, description: All of stdin}
+        encoding:
+          enum: [text, base64]
+          default: text
+          description: Of `input`, `stdout` and `stderr`. In text, a byte that is not UTF-8 is U+FFFD.
+        max_output_bytes:
+          $ref: "#/components/schemas/Size"
+          default: 16MiB
+          description: |
+            For each stream; at most 256 MiB. Past it, text keeps its start and its end with a note
+            between them, and base64 keeps its start. A command that writes 1 GiB in all is killed.
+    Exit:
+      type: object
+      additionalProperties: false
+      required: [returncode, signal, timed_out, oom_killed, duration]
+      properties:
+        returncode: &returncode {type: integer, description: "128+N after signal N, and 124 after a timeout"}
+        signal: &signal {type: [integer, "null"]}
+        timed_out: {type: boolean}
+        oom_killed: {type: boolean, description: It was killed for the sandbox's lack of memory}
+        duration: &duration {type: number, description: Seconds}
+    Result:
+      type: object
+      additionalProperties: false
+      required: [returncode, signal, timed_out, oom_killed, duration, stdout, stderr, truncated]
+      properties:
+        returncode: *returncode
+        signal: *signal
+        timed_out: {type: boolean}
+        oom_killed: {type: boolean}
+        duration: *duration
+        stdout: {type: string}
+        stderr: {type: string}
+        truncated: {type: boolean}
+    Process:
+      type: object
+      additionalProperties: false
+      required: [id, pid, argv, service, background, pty, restarts, exit]
+      properties:
+        id: {type: integer}
+        pid: {type: integer, description: In the sandbox}
+        argv: {$ref: "#/components/schemas/Strings", description: Cut at 4 KiB}
+        service: {type: [string, "null"]}
+        background: {type: boolean}
+        pty: {type: boolean}
+        restarts: {type: integer}
+        exit: {oneOf: [{$ref: "#/components/schemas/Exit"}, {type: "null"}], description: Null while it runs}
+
+    File:
+      type: object
+      additionalProperties: false
+      required: [name, type, size, mode, uid, gid, modified, target]
+      properties:
+        name: {type: string}
+        type: {enum: [file, directory, symlink, other]}
+        size: {type: integer}
+        mode: {type: integer, description: The permission bits}
+        uid: {type: integer}
+        gid: {type: integer}
+        modified: {type: number, description: Seconds since the epoch}
+        target: {type: [string, "null"], description: Of a link}
+
+    Progress:
+      type: object
+      additionalProperties: false
+      required: [type]
+      properties:
+        type:
+          enum:
+            - step    # `text` is a line that names what begins now
+            - status  # `text` is a line that the next one replaces
+            - output  # `text` is what a script printed: untrusted, and not always whole lines
+            - done    # with `result`
+            - error   # with `error`
+        text: {type: string}
+        result: {type: object}
+        error: {$ref: "#/components/schemas/Error"}
+    Template:
+      type: object
+      additionalProperties: false
+      required: [name, description, prepared]
+      properties: {name: {type: string}, description: {type: string}, prepared: {type: boolean}}
+    Image:
+      type: object
+      additionalProperties: false
+      required: [reference, digest, size, pulled_at]
+      properties:
+        reference: {type: string}
+        digest: {type: string}
+        size: {type: integer, description: "Bytes on disk, shared layers included"}
+        pulled_at: {type: string, format: date-time}
+    Snapshot:
+      type: object
+      additionalProperties: false
+      required: [id, name, template, image, size, created_at]
+      properties:
+        id: {type: string}
+        name: {type: [string, "null"]}
+        template: {type: [string, "null"]}
+        image: {type: [string, "null"]}
+        size: {type: integer, description: Bytes on disk of its own layer}
+        created_at: {type: string, format: date-time}
+    DiskUsage:
+      type: object
+      additionalProperties: false
+      description: Bytes. Each layer counts once, under the first of in_use, named and cached that fits.
+      required: [freed, budget, in_use, named, cached, sandboxes]
+      properties:
+        freed: {type: integer}
+        budget: {type: integer}
+        in_use: {type: integer, description: Layers under sandboxes and builds}
+        named: {type: integer, description: Layers of named snapshots}
+        cached: {type: integer, description: "Layers of steps, images and unnamed snapshots"}
+        sandboxes: {type: integer, description: What sandboxes have written; outside the budget}

@@ -1,0 +1,71 @@
+project(
+  'hutch',
+  ['c', 'cpp'],
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: [
+    'buildtype=debugoptimized',
+    'c_std=gnu17',
+    'cpp_std=c++17',
+    'warning_level=2',
+    'b_pie=true',
+  ],
+)
+
+cc = meson.get_compiler('c')
+sanitized = get_option('b_sanitize') != 'none'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DHUTCH_VERSION="@0@"'.format(meson.project_version()),
+  '-fstack-protector-strong',
+  '-ffunction-sections',
+  '-Wshadow',
+  '-Wformat=2',
+  '-Wvla',
+  '-Wno-missing-field-initializers',
+  language: ['c', 'cpp'],
+)
+add_project_arguments('-Wmissing-prototypes', language: 'c')
+if get_option('optimization') != '0' and not sanitized
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: ['c', 'cpp'])
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now,--gc-sections', language: ['c', 'cpp'])
+
+sources = include_directories('src')
+glib = dependency('glib-2.0', version: '>= 2.72', include_type: 'system')
+jansson = dependency('jansson', version: '>= 2.13')
+seccomp = dependency('libseccomp', version: '>= 2.5')
+
+# What a module's library is compiled with. Each program chooses how it links these.
+common = declare_dependency(
+  include_directories: sources,
+  dependencies: [
+    glib.partial_dependency(compile_args: true, includes: true),
+    jansson.partial_dependency(compile_args: true, includes: true),
+  ],
+)
+
+# For a program whose start is paid on every command: each shared library costs it about 0.3 ms.
+quick_start = [
+  dependency('glib-2.0', static: true, include_type: 'system'),
+  dependency('jansson', static: true),
+]
+
+# Each module adds the name of its test in tests/unit, and what that links.
+unit_tests = {}
+
+# A folder includes only the folders above it.
+subdir('src/wire')
+subdir('src/tree')
+subdir('src/tar')
+subdir('src/base')
+subdir('src/net')
+subdir('src/image')
+subdir('src/template')
+subdir('src/cli')
+
+if get_option('tests')
+  subdir('tests/unit')
+endif

@@ -1,0 +1,22 @@
+#include "base/paths.h"
+
+char *path_of_home(void)
+{
+    const char *home = g_getenv("HUTCH_HOME");
+    if (home && *home)
+        return g_canonicalize_filename(home, NULL);
+    return g_build_filename(g_get_user_data_dir(), "hutch", NULL);
+}
+
+char *path_of_program(const char *name)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(self ? self : "");
+    return g_canonicalize_filename(name, folder);
+}
+
+char *path_of_data(const char *name)
+{
+    g_autofree char *relative = g_build_filename("..", "share", "hutch", name, NULL);
+    return path_of_program(relative);
+}

@@ -1,0 +1,4 @@
+net = declare_dependency(
+  link_with: static_library('net', files('policy.c'), dependencies: common),
+  dependencies: base,
+)

@@ -1,0 +1,58 @@
+/* A template file, with all that it extends, as one flat description. */
+#pragma once
+
+#include "base/fields.h"
+#include "net/policy.h"
+#include "template/service.h"
+#include "template/step.h"
+
+/* The system that stands under a template's steps, unless an image takes its place. */
+typedef enum {
+    INSTALLATION_DEBIAN,
+    INSTALLATION_HOST,
+} Installation;
+
+/* Zero stands for what is not set. */
+typedef struct {
+    double cpu;
+    uint64_t memory;
+    int64_t pids;
+    NetworkPolicy network;
+} Resources;
+
+#define CPU_RANGE .min = 0.01, .max = 4096
+#define MEMORY_RANGE .min = 16 << 20
+#define PIDS_RANGE .min = 8, .max = 1 << 22
+
+typedef struct {
+    char *name; /* a built-in's name, or the file's absolute path */
+    char *description;
+    Installation installation;
+    char *image; /* as image_open() takes it, with any path absolute; or NULL */
+    /* These three are NULL where no file in the chain sets them. */
+    char *user;
+    char *workdir;
+    char *command_shell;
+    char **env;
+    Resources resources;
+    GPtrArray *steps;    /* of Step, ancestors first */
+    GPtrArray *services; /* of Service, each after those that it names in `after` */
+    json_t *controls;    /* {NAME: {"provider": ..., and that provider's own keys}} */
+} Template;
+
+void template_free(Template *template);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Template, template_free)
+
+/* Loads `reference`: an absolute path, or the name of a built-in in the folder `builtins`.
+ *
+ * A file that has none of `extends`, `image` and `installation` extends `coding`. `image`, if it is
+ * not NULL, overrides the chain's own. Under an image, the file that declares `installation`
+ * gives nothing but its resources: the image replaces its steps, user, workdir and env. With no
+ * `reference` the template is the image alone, or `coding` if there is no image either.
+ *
+ * A mistake in a file is ERROR_INVALID, as "FILE:LINE: what is wrong; what to do". */
+Template *template_load(const char *builtins, const char *reference, const char *image,
+                        GError **error);
+
+/* The names of the built-ins, sorted. */
+char **template_list(const char *builtins);

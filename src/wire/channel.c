@@ -1,0 +1,74 @@
+#include "wire/channel.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "wire/fd.h"
+
+enum {
+    FIRST_READ_SIZE = 2048 /* most conversations are small, and fresh pages cost faults */
+};
+
+void channel_close(Channel *channel)
+{
+    fd_close(&channel->fd);
+    buffer_clear(&channel->input);
+    channel->consumed = 0;
+}
+
+bool channel_send(Channel *channel, Buffer *frames)
+{
+    if (frames->failed)
+        return fail_with(E2BIG);
+    size_t length = frames->length;
+    frames->length = 0;
+    return fd_write(channel->fd, frames->data, length, channel->wait);
+}
+
+bool channel_send_frame(Channel *channel, uint32_t type, const void *payload, size_t size)
+{
+    auto_buffer frame = {0};
+    frame_put(&frame, type, payload, size);
+    return channel_send(channel, &frame);
+}
+
+static bool fill(Channel *channel)
+{
+    Buffer *input = &channel->input;
+    size_t size = input->length < FIRST_READ_SIZE ? FIRST_READ_SIZE : CHUNK_SIZE;
+    buffer_consume(input, channel->consumed);
+    channel->consumed = 0;
+    uint8_t *place = buffer_reserve(input, size);
+    ssize_t got = place ? read(channel->fd, place, size) : -1;
+    if (got <= 0)
+        return got == 0 ? fail_with(ECONNRESET) : false;
+    input->length += (size_t)got;
+    return true;
+}
+
+bool channel_try_receive(Channel *channel, Frame *frame)
+{
+    for (;;) {
+        size_t unread = channel->input.length - channel->consumed;
+        int found =
+            unread ? frame_parse(channel->input.data + channel->consumed, unread, frame) : 0;
+        if (found > 0) {
+            channel->consumed += frame->size;
+            return true;
+        }
+        if (found < 0 || !fill(channel))
+            return false;
+    }
+}
+
+bool channel_receive(Channel *channel, Frame *frame)
+{
+    /* A peer that never pauses must not outrun the deadline. */
+    if (channel->wait.deadline != NO_DEADLINE && now_ms() > channel->wait.deadline)
+        return fail_with(ETIMEDOUT);
+    while (!channel_try_receive(channel, frame))
+        if (errno != EAGAIN || !wait_for(channel->wait, channel->fd, POLLIN))
+            return false;
+    return true;
+}
