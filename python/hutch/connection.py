@@ -1,0 +1,131 @@
+"""A non-blocking connection to the daemon's Unix socket."""
+
+from __future__ import annotations
+
+import os
+import socket
+from contextlib import suppress
+
+from .errors import OperationUnknown
+from .waiting import READ, WRITE, Waiter, time_left
+
+CHUNK = 256 << 10
+
+_BACKLOG_PAUSE = 0.002
+
+
+def disconnected() -> OperationUnknown:
+    """The error for an answer that was cut short."""
+    return OperationUnknown(
+        "the connection to hutchd ended before the whole answer came; "
+        "the sandbox or the daemon may have been stopped"
+    )
+
+
+class Connection:
+    """A socket and the bytes that have come from it. It belongs to no thread or event loop."""
+
+    def __init__(self, unconnected: socket.socket, waiter: Waiter) -> None:
+        self._socket = unconnected
+        self._pid = os.getpid()
+        self.waiter = waiter
+        self.received = bytearray()
+        self.deadline: float | None = None
+
+    @classmethod
+    async def open(cls, home: str, waiter: Waiter) -> Connection:
+        """Connect to the daemon of `home`, or raise OSError."""
+        # A socket's address holds 108 bytes, which a home's path may exceed.
+        folder = os.open(home, os.O_PATH | os.O_DIRECTORY)
+        try:
+            self = cls(socket.socket(socket.AF_UNIX), waiter)
+            self._socket.setblocking(False)
+            while True:
+                try:
+                    self._socket.connect(f"/proc/self/fd/{folder}/hutchd.sock")
+                    return self
+                except BlockingIOError:
+                    # The backlog is full, and a Unix socket has no event for the end of that.
+                    await waiter.ready({}, _BACKLOG_PAUSE)
+        finally:
+            os.close(folder)
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    @property
+    def inherited(self) -> bool:
+        """Whether it came through fork(). The daemon would take its requests as the parent's."""
+        return self._pid != os.getpid()
+
+    def is_reusable(self) -> bool:
+        """Whether an idle connection can carry a request of this process."""
+        try:
+            return not self.inherited and not self.receive_now()
+        except OperationUnknown:
+            return False
+
+    def receive_now(self) -> bool:
+        """Add what has arrived to `received`, and say whether anything had."""
+        try:
+            data = self._socket.recv(CHUNK)
+        except BlockingIOError:
+            return False
+        except ConnectionError:
+            data = b""
+        if not data:
+            raise disconnected()
+        self.received += data
+        return True
+
+    def send_now(self, data: bytes | bytearray | memoryview) -> int:
+        """Send what fits and return its length, or raise ConnectionError."""
+        try:
+            return self._socket.send(data, socket.MSG_NOSIGNAL)
+        except BlockingIOError:
+            return 0
+
+    async def send(self, data: bytes | memoryview) -> None:
+        """Send everything, or raise ConnectionError."""
+        while (sent := self.send_now(data)) < len(data):
+            data = memoryview(data)[sent:]
+            await self.waiter.ready({self.fileno(): WRITE})
+
+    async def _receive(self) -> None:
+        # Waiting comes first, so that a fast sender cannot starve the other tasks of a loop.
+        while (timeout := time_left(self.deadline)) != 0:
+            await self.waiter.ready({self.fileno(): READ}, timeout)
+            if self.receive_now():
+                return
+        raise disconnected()
+
+    async def read(self, most: int) -> bytes:
+        """At least one byte."""
+        if not self.received:
+            await self._receive()
+        data = bytes(self.received[:most])
+        del self.received[:most]
+        return data
+
+    async def read_until(self, mark: bytes) -> bytearray:
+        """What comes before `mark`, which is dropped."""
+        while (end := self.received.find(mark)) < 0:
+            await self._receive()
+        data = self.received[:end]
+        del self.received[: end + len(mark)]
+        return data
+
+    def stop_sending(self) -> None:
+        """Hang up, but stay able to read an answer that is on its way."""
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        """Hang up, even if a forked child holds a copy of the socket."""
+        if not self.inherited:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+
+    def __del__(self) -> None:
+        self._socket.close()

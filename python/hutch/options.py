@@ -1,0 +1,170 @@
+"""Turns keyword arguments into the API's objects. The daemon checks the keys and the values."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+from collections.abc import Mapping, Sequence, Set
+from datetime import timedelta
+from typing import Any, Literal, TypedDict
+
+from .errors import InvalidArgument
+from .progress import Progress
+from .values import Mount, Network, Setup, Snapshot, StrPath
+
+Duration = float | str | timedelta
+Command = str | Sequence[StrPath]
+
+_FILE_PREFIXES = ("/", "./", "../", "~/")
+_IMAGE_FILES = ("oci:", "docker-archive:")
+
+
+class SandboxOptions(TypedDict, total=False):
+    """The keyword arguments of Sandbox and Pool. None stands for the default."""
+
+    template: StrPath | None
+    image: StrPath | None
+    setup: StrPath | Setup | None
+    snapshot: str | Snapshot | None
+    cache: str | None
+    refresh: bool
+    name: str | None
+    cpu: float | None
+    memory: int | str | None
+    pids: int | None
+    limits: Literal["strict", "best-effort"] | None
+    network: str | Sequence[str] | Network | None
+    env: Mapping[str, str] | None
+    user: str | None
+    workdir: StrPath | None
+    mounts: Sequence[Mount] | None
+    ttl: Duration | None
+    detached: bool
+    provider: str | None
+    progress: Progress
+    home: StrPath | None
+
+
+class CommandOptions(TypedDict, total=False):
+    """The keyword arguments that run and exec share. None stands for the default."""
+
+    argv: Sequence[StrPath] | None
+    cwd: StrPath | None
+    env: Mapping[str, str] | None
+    user: str | None
+    timeout: Duration | None
+    shell: str | None
+    login: bool
+    pty: bool | tuple[int, int]
+    max_output_bytes: int | None
+
+
+class RunOptions(CommandOptions, total=False):
+    """The keyword arguments of run."""
+
+    input: str | bytes | None
+    check: bool
+
+
+class ExecOptions(CommandOptions, total=False):
+    """The keyword arguments of exec."""
+
+    background: bool
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return list(value)
+    if dataclasses.is_dataclass(value):
+        return vars(value)
+    raise TypeError(f"{value!r} is not text, a number, a path, a list or a mapping")
+
+
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
+)
+
+
+def encode(body: object) -> bytes:
+    """A request's JSON."""
+    try:
+        return _ENCODER.encode(body).encode()
+    except (TypeError, ValueError) as error:
+        raise InvalidArgument(f"an argument cannot be sent: {error}") from None
+
+
+def host_path(path: StrPath) -> str:
+    """An absolute path, since the daemon has a working directory of its own."""
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _template(template: StrPath) -> str:
+    if isinstance(template, str) and not (
+        template.endswith(".toml") or template.startswith(_FILE_PREFIXES)
+    ):
+        return template
+    return host_path(template)
+
+
+def _image(image: StrPath) -> str:
+    if not isinstance(image, str):
+        return ("oci:" if os.path.isdir(host_path(image)) else "docker-archive:") + host_path(image)
+    for prefix in _IMAGE_FILES:
+        if image.startswith(prefix):
+            return prefix + host_path(image.removeprefix(prefix))
+    return image
+
+
+def _setup(setup: StrPath | Setup) -> Setup:
+    if not isinstance(setup, Setup):
+        setup = Setup(setup)
+    return dataclasses.replace(setup, script=host_path(setup.script))
+
+
+def _mounts(mounts: Sequence[Mount]) -> list[Mount]:
+    if isinstance(mounts, Mount) or not all(isinstance(mount, Mount) for mount in mounts):
+        raise InvalidArgument("mounts takes a list of Mount(source, destination, read_only=True)")
+    return [dataclasses.replace(mount, source=host_path(mount.source)) for mount in mounts]
+
+
+def snapshot_id(snapshot: str | Snapshot) -> str:
+    """What names a snapshot to the daemon."""
+    return snapshot.id if isinstance(snapshot, Snapshot) else snapshot
+
+
+_CONVERSIONS: dict[str, Any] = {
+    "template": _template,
+    "image": _image,
+    "setup": _setup,
+    "mounts": _mounts,
+    "snapshot": snapshot_id,
+}
+
+
+def resolve(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Sandbox options without those that are None, and with every host path absolute."""
+    resolved = {key: value for key, value in options.items() if value is not None}
+    for key in resolved.keys() & _CONVERSIONS:
+        try:
+            resolved[key] = _CONVERSIONS[key](resolved[key])
+        except TypeError as error:
+            raise InvalidArgument(f"{key}: {error}") from None
+    return resolved
+
+
+def complete_command(command: Command | None, options: dict[str, Any]) -> None:
+    """Make a call's own dictionary of options into the API's Command."""
+    if command is not None:
+        if options.get("argv") is not None:
+            raise InvalidArgument("give a command or argv, not both")
+        options["command" if isinstance(command, str) else "argv"] = command
+    if pty := options.pop("pty", None):
+        rows, cols = (24, 80) if pty is True else pty
+        options["pty"] = {"rows": rows, "cols": cols}
