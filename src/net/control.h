@@ -17,13 +17,19 @@ enum {
     NET_MTU = 65520,
 };
 
+/* The frame types on the control socket. */
+typedef enum {
+    NET_ATTACH = 1, /* id, mode, allowed_hosts, allow_cidrs, proxies, resolvers; and the tap */
+    NET_DETACH,     /* id */
+} NetRequest;
+
 typedef struct {
     const char *id; /* attaching an id again replaces its link */
     const NetworkPolicy *policy;
     /* "ADDRESS:PORT" of each host proxy, open to TCP in the `internet` mode wherever it is. The
      * guest reaches one on the host's 127.0.0.1 at NET_GATEWAY_ADDRESS. */
     char *const *proxies;
-    char *const *resolvers; /* the host's name servers: "ADDRESS", IPv4 or IPv6 */
+    char *const *resolvers; /* the host's name servers as in resolv.conf; the first three count */
 } NetLink;
 
 /* Hands over a copy of `tap` (IFF_TAP | IFF_NO_PI). These two fail with errno set. */

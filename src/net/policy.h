@@ -3,6 +3,12 @@
 
 #include "base/fields.h"
 
+enum {
+    NETWORK_HOSTS_MAX = 256,
+    NETWORK_CIDRS_MAX = 256,
+    NETWORK_NAME_MAX = 253,
+};
+
 typedef enum {
     NETWORK_UNSET,
     NETWORK_INTERNET,  /* public addresses */
@@ -21,7 +27,7 @@ NetworkPolicy network_policy_copy(const NetworkPolicy *policy);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NetworkPolicy, network_policy_clear)
 
 /* A NetworkPolicy from "internet", "offline", "HOST,HOST", a list of hosts, or a table with `mode`,
- * `allowed_hosts` and `allow_cidrs`. */
+ * `allowed_hosts` and `allow_cidrs`. Hosts and ranges are checked and stored in one spelling. */
 FieldReader read_network_policy;
 
 /* The table form. */
