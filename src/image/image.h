@@ -31,14 +31,17 @@ void image_init(void);
 
 /* The one spelling of `reference`: "python:3.12" and "docker://python:3.12" both give
  * "docker://docker.io/library/python:3.12". The others are "oci:/DIR[:TAG]" and
- * "docker-archive:/FILE[:TAG]"; a bare absolute path is whichever of those it holds. */
+ * "docker-archive:/FILE[:TAG]", which "oci-archive:" gives too; a bare absolute path is whichever
+ * of those it holds. A relative path is refused. */
 char *image_reference_normalize(const char *reference, GError **error);
 
 /* For a reference to local files, text that changes whenever they do, at the cost of a stat() or
  * two. NULL for a registry's. */
 char *image_reference_stamp(const char *normalized);
 
-/* Fetches and verifies the manifest and configuration for this machine's architecture. */
+/* Fetches and verifies the manifest and configuration for this machine's architecture. What
+ * `settings` points to must outlive the image, and `wait` and `progress` serve its layers too. One
+ * thread uses an image at a time. */
 Image *image_open(const char *normalized, const ImageSettings *settings, Wait wait,
                   Progress progress, GError **error);
 void image_free(Image *image);
@@ -47,5 +50,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_free)
 const ImageConfig *image_config(const Image *image);
 
 /* Writes a layer's plain tar to `sink`. The blob's digest is verified before the first byte, and
- * its diff id after the last: on failure, the caller discards what it got. */
+ * its diff id after the last: on failure, the caller discards what it got. Legacy `docker save`
+ * archives give no digests, so there the diff id is the only check. */
 bool image_read_layer(Image *image, size_t index, Sink sink, GError **error);

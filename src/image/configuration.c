@@ -1,0 +1,75 @@
+#include "image/configuration.h"
+
+#include "base/fields.h"
+#include "image/digest.h"
+
+/* Unlike fields_read(), this passes over the many keys that the table does not name. */
+static bool read_known(const Field *fields, json_t *object, void *target, GError **error)
+{
+    for (const Field *field = fields; field->name; field++) {
+        json_t *value = json_object_get(object, field->name);
+        if (value && !fields_read_key(fields, field->name, value, target, error))
+            return false;
+    }
+    return true;
+}
+
+/* As in Docker, the last of a repeated name counts, and a name with no value sets nothing. */
+static bool read_variables(const Field *field, json_t *value, void *member, GError **error)
+{
+    g_auto(GStrv) entries = NULL;
+    if (!read_strings(field, value, &entries, error))
+        return false;
+    json_auto_t *variables = json_from_environment(entries);
+    json_object_del(variables, "");
+    return read_environment(field, variables, member, error);
+}
+
+static const Field runtime_fields[] = {
+    FIELD_AS("Env", ImageConfig, env, read_variables),
+    FIELD_AS("User", ImageConfig, user, read_string),
+    FIELD_AS("WorkingDir", ImageConfig, workdir, read_string),
+    {0},
+};
+
+static const Field rootfs_fields[] = {FIELD(ImageConfig, diff_ids, read_strings), {0}};
+
+static bool check_diff_ids(char **diff_ids, size_t layer_count, GError **error)
+{
+    Digest digest;
+    if (g_strv_length(diff_ids) != layer_count)
+        return fail(error, ERROR_INVALID, "it lists %u layers, but the manifest has %zu",
+                    g_strv_length(diff_ids), layer_count);
+    for (; *diff_ids; diff_ids++)
+        if (!digest_parse(*diff_ids, &digest, error))
+            return false;
+    return true;
+}
+
+bool configuration_read(json_t *document, size_t layer_count, ImageConfig *config, GError **error)
+{
+    json_t *rootfs = json_object_get(document, "rootfs");
+    if (g_strcmp0(json_get_string(rootfs, "type"), "layers") != 0)
+        return fail(error, ERROR_INVALID, "it describes no root filesystem of layers");
+    config->diff_ids = g_new0(char *, 1);
+    config->env = g_new0(char *, 1);
+    if (!read_known(rootfs_fields, rootfs, config, error) ||
+        !read_known(runtime_fields, json_object_get(document, "config"), config, error))
+        return false;
+    if (config->user && !*config->user)
+        g_clear_pointer(&config->user, g_free);
+    g_autofree char *workdir = g_steal_pointer(&config->workdir);
+    if (workdir && *workdir)
+        config->workdir = g_canonicalize_filename(workdir + strspn(workdir, "/"), "/");
+    return check_diff_ids(config->diff_ids, layer_count, error);
+}
+
+void configuration_clear(ImageConfig *config)
+{
+    g_free(config->digest);
+    g_strfreev(config->diff_ids);
+    g_strfreev(config->env);
+    g_free(config->user);
+    g_free(config->workdir);
+    *config = (ImageConfig){0};
+}

@@ -1,0 +1,21 @@
+/* The SHA-256 digests by which the parts of an image name each other. */
+#pragma once
+
+#include <nettle/sha2.h>
+
+#include "base/error.h"
+
+#define DIGEST_PREFIX "sha256:"
+
+/* "sha256:" and 64 hex digits, so it is safe in a path and a URL. Zeroed, it stands for none. */
+typedef struct {
+    char text[sizeof DIGEST_PREFIX + 2 * SHA256_DIGEST_SIZE];
+} Digest;
+
+/* `text` may be NULL, which is refused like any other that is no digest. */
+bool digest_parse(const char *text, Digest *digest, GError **error);
+
+/* nettle hashes with the processor's SHA instructions, which GLib does not. */
+Digest digest_finish(struct sha256_ctx *hash);
+
+const char *digest_hex(const Digest *digest);

@@ -1,0 +1,155 @@
+#include "image/image.h"
+
+#include <curl/curl.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "image/catalog.h"
+#include "image/configuration.h"
+#include "image/repository.h"
+
+struct Image {
+    char *name;
+    Reference reference;
+    Pull pull;
+    Repository *repository; /* one of these two is NULL */
+    Bundle *bundle;
+    BlobSource blobs;
+    json_t *root;
+    Manifest manifest;
+};
+
+/* Passes bytes on, and hashes them. */
+typedef struct {
+    Sink next;
+    struct sha256_ctx hash;
+} HashingSink;
+
+void image_init(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+/* Messages quote images and registries all over, so they are made harmless here, as they leave. */
+static bool escape_message(GError **error)
+{
+    if (error) {
+        g_autofree char *message = (*error)->message;
+        (*error)->message = text_escape(message, "");
+    }
+    return false;
+}
+
+char *image_reference_normalize(const char *reference, GError **error)
+{
+    g_auto(Reference) parsed = {0};
+    if (reference_parse(reference, &parsed, error))
+        return reference_format(&parsed);
+    escape_message(error);
+    return NULL;
+}
+
+char *image_reference_stamp(const char *normalized)
+{
+    g_auto(Reference) reference = {0};
+    if (g_str_has_prefix(normalized, "docker://") ||
+        !reference_parse(normalized, &reference, NULL) || !reference.path)
+        return NULL;
+    /* Everything else in a layout is named by its content, from index.json down. */
+    g_autofree char *index = g_build_filename(reference.path, "index.json", NULL);
+    struct stat status;
+    if (stat(index, &status) < 0 && stat(reference.path, &status) < 0)
+        return g_strdup("missing");
+    return g_strdup_printf("%ju %jd %jd.%09ld %jd.%09ld", (uintmax_t)status.st_ino,
+                           (intmax_t)status.st_size, (intmax_t)status.st_mtim.tv_sec,
+                           status.st_mtim.tv_nsec, (intmax_t)status.st_ctim.tv_sec,
+                           status.st_ctim.tv_nsec);
+}
+
+void image_free(Image *image)
+{
+    if (!image)
+        return;
+    configuration_clear(&image->manifest.config);
+    json_decref(image->root);
+    bundle_free(image->bundle);
+    repository_free(image->repository);
+    reference_clear(&image->reference);
+    g_free(image->name);
+    g_free(image);
+}
+
+static bool open_local(Image *image, GError **error)
+{
+    DocumentForm form;
+    image->bundle = bundle_open(image->reference.path, &image->pull, error);
+    if (!image->bundle)
+        return false;
+    image->blobs = bundle_blobs(image->bundle);
+    image->root = catalog_choose(image->bundle, image->reference.version, &form, error);
+    return image->root &&
+           manifest_resolve(image->root, form, image->blobs, &image->manifest, error);
+}
+
+static bool open_remote(Image *image, GError **error)
+{
+    image->repository = repository_new(&image->reference, &image->pull, error);
+    if (!image->repository)
+        return false;
+    image->blobs = repository_blobs(image->repository);
+    image->root = repository_root(image->repository, error);
+    return image->root &&
+           manifest_resolve(image->root, FORM_OCI, image->blobs, &image->manifest, error);
+}
+
+Image *image_open(const char *normalized, const ImageSettings *settings, Wait wait,
+                  Progress progress, GError **error)
+{
+    g_autoptr(Image) image = g_new0(Image, 1);
+    image->name = g_strdup(normalized);
+    image->pull = (Pull){*settings, wait, progress};
+    if (reference_parse(normalized, &image->reference, error)) {
+        if (image->reference.path ? open_local(image, error) : open_remote(image, error))
+            return g_steal_pointer(&image);
+        g_prefix_error(error, "cannot read the image %s: ", normalized);
+    }
+    escape_message(error);
+    return NULL;
+}
+
+const ImageConfig *image_config(const Image *image)
+{
+    return &image->manifest.config;
+}
+
+static bool hash_and_write(void *context, const void *data, size_t size)
+{
+    HashingSink *sink = context;
+    sha256_update(&sink->hash, size, data);
+    return sink->next.write(sink->next.context, data, size);
+}
+
+static bool read_layer(Image *image, size_t index, Sink sink, GError **error)
+{
+    auto_blob blob = BLOB_CLOSED;
+    if (!image->blobs.fetch(image->blobs.context, &image->manifest.layers[index], &blob, error))
+        return false;
+    progress_say(image->pull.progress, PROGRESS_STATUS, "unpacking layer %zu of %zu", index + 1,
+                 image->manifest.layer_count);
+    HashingSink hashing = {sink};
+    sha256_init(&hashing.hash);
+    if (!blob_decompress(&blob, (Sink){hash_and_write, &hashing}, image->pull.wait, error))
+        return false;
+    Digest actual = digest_finish(&hashing.hash);
+    return g_str_equal(actual.text, image->manifest.config.diff_ids[index]) ||
+           fail(error, ERROR_INVALID, "it is corrupt: its content does not match its diff id");
+}
+
+bool image_read_layer(Image *image, size_t index, Sink sink, GError **error)
+{
+    g_assert(index < image->manifest.layer_count);
+    if (read_layer(image, index, sink, error))
+        return true;
+    g_prefix_error(error, "cannot read layer %zu of the image %s: ", index + 1, image->name);
+    return escape_message(error);
+}
