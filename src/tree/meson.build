@@ -1,0 +1,6 @@
+tree_sources = files('layer.c', 'tree.c', 'walk.c', 'xattrs.c')
+tree = declare_dependency(
+  link_with: static_library('tree', tree_sources, dependencies: wire),
+  dependencies: wire,
+)
+unit_tests += {'tree': [tree]}
