@@ -1,0 +1,36 @@
+/* What each command does. The table in commands.c has checked the options and counted the operands.
+ */
+#pragma once
+
+#include "cli/options.h"
+
+typedef bool Action(Invocation *invocation, GError **error);
+
+enum {
+    EXIT_HUTCH_FAILED = 125
+};
+
+/* run.c */
+Action do_run, do_exec, do_shell;
+
+/* processes.c */
+Action do_ps, do_attach, do_logs, do_kill;
+
+/* sandboxes.c */
+Action do_create, do_fork, do_rename;
+Action do_pause, do_resume, do_stop, do_start, do_offline, do_rm;
+
+/* describe.c */
+Action do_list, do_info;
+
+/* forward.c */
+Action do_forward;
+
+/* copy.c */
+Action do_cp;
+
+/* store.c */
+Action do_snapshot, do_snapshots, do_setup, do_templates, do_pull, do_images, do_gc;
+
+/* admin.c */
+Action do_doctor, do_serve, do_shutdown;

@@ -1,0 +1,90 @@
+/* Every option of every command, and a command line once it has been read. */
+#pragma once
+
+#include "cli/values.h"
+
+/* Help lists them in this order. */
+typedef enum {
+    OPTION_TEMPLATE,
+    OPTION_IMAGE,
+    OPTION_SETUP,
+    OPTION_INPUT,
+    OPTION_FROM,
+    OPTION_NAME,
+    OPTION_CPU,
+    OPTION_MEMORY,
+    OPTION_PIDS,
+    OPTION_LIMITS,
+    OPTION_NETWORK,
+    OPTION_ALLOW_CIDR,
+    OPTION_MOUNT,
+    OPTION_WORKDIR,
+    OPTION_PROVIDER,
+    OPTION_TTL,
+    OPTION_ENV,
+    OPTION_USER,
+    OPTION_COMMAND,
+    OPTION_CWD,
+    OPTION_TIMEOUT,
+    OPTION_LOGIN,
+    OPTION_TTY,
+    OPTION_INTERACTIVE,
+    OPTION_NO_STDIN,
+    OPTION_BACKGROUND,
+    OPTION_FOLLOW,
+    OPTION_SIGNAL,
+    OPTION_ALL,
+    OPTION_REMOVE,
+    OPTION_SNAPSHOT_NAME,
+    OPTION_REPLACE,
+    OPTION_COPIES,
+    OPTION_BUDGET,
+    OPTION_DRY_RUN,
+    OPTION_REFRESH,
+    OPTION_DETACH,
+    OPTION_QUIET,
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_COUNT,
+} OptionId;
+
+typedef uint64_t OptionSet;
+
+#define WITH(name) ((OptionSet)1 << OPTION_##name)
+
+/* Those that describe a new sandbox, and nothing else. */
+#define CREATION_OPTIONS (WITH(ENV) - WITH(TEMPLATE))
+#define SANDBOX_OPTIONS (CREATION_OPTIONS | WITH(ENV) | WITH(USER))
+
+typedef struct {
+    const char *name; /* with its dashes */
+    char letter;
+    const char *placeholder; /* NULL for a switch */
+    const char *help;
+    ValueReader *read;
+    const char *key; /* in a request's body, where the value goes there as it is */
+    bool repeats;    /* the values make a list, or for --env one object */
+} Option;
+
+extern const Option options[OPTION_COUNT];
+
+typedef struct {
+    json_t *values[OPTION_COUNT]; /* NULL for one that was not given; true for a switch */
+    const char **operands;        /* NULL-terminated, and borrowed from argv */
+    size_t operand_count;
+    int status; /* what hutch exits with if the command succeeds */
+} Invocation;
+
+void invocation_clear(Invocation *invocation);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)
+
+/* Reads `words`, where options and operands may come in any order. Options end at "--", and after
+ * operand number `program_at` (from 1), which is a guest's program; 0 means that there is none. */
+bool invocation_parse(Invocation *invocation, char *const *words, OptionSet allowed,
+                      size_t program_at, GError **error);
+
+/* The name of the first option of `set` that was given, or NULL. */
+const char *invocation_first_of(const Invocation *invocation, OptionSet set);
+
+/* An object with the options of `set` that were given and have a key. */
+json_t *invocation_body(const Invocation *invocation, OptionSet set);

@@ -1,0 +1,57 @@
+#include "cli/request.h"
+
+/* The API wants an input relative to the script's folder, and a shell completes it relative to
+ * ours. So a path that leads from here into that folder is rewritten. */
+static json_t *input_beside(const char *folder, json_t *input)
+{
+    json_auto_t *absolute = value_path(json_string_value(input), NULL);
+    const char *path = json_string_value(absolute);
+    size_t length = strlen(folder);
+    bool inside = path && g_str_has_prefix(path, folder) && path[length] == '/';
+    return inside ? json_string(path + length + 1) : json_incref(input);
+}
+
+json_t *request_setup(const Invocation *invocation, const char *script)
+{
+    g_autofree char *folder = g_path_get_dirname(script);
+    const json_t *given = invocation->values[OPTION_INPUT];
+    json_t *inputs = json_array();
+    for (size_t i = 0; i < json_array_size(given); i++)
+        json_array_append_new(inputs, input_beside(folder, json_array_get(given, i)));
+    return json_pack("{ss so}", "script", script, "inputs", inputs);
+}
+
+/* Only the table form has room for ranges. */
+static json_t *network_table(const char *policy, json_t *ranges)
+{
+    if (!policy || strcmp(policy, "internet") == 0 || strcmp(policy, "offline") == 0)
+        return json_pack("{ss* sO}", "mode", policy, "allow_cidrs", ranges);
+    g_auto(GStrv) hosts = g_strsplit(policy, ",", -1);
+    json_t *allowed = json_array();
+    for (char **host = hosts; *host; host++)
+        if (*g_strstrip(*host))
+            json_array_append_new(allowed, json_string(*host));
+    return json_pack("{ss so sO}", "mode", "allowlist", "allowed_hosts", allowed, "allow_cidrs",
+                     ranges);
+}
+
+json_t *request_sandbox(const Invocation *invocation, GError **error)
+{
+    json_t *const *values = invocation->values;
+    const char *base = invocation_first_of(invocation, WITH(TEMPLATE) | WITH(IMAGE) | WITH(SETUP));
+    if (values[OPTION_FROM] && base)
+        return fail_null(error, ERROR_INVALID,
+                         "--from and %s exclude each other: a snapshot has its files already",
+                         base);
+    if (values[OPTION_INPUT] && !values[OPTION_SETUP])
+        return fail_null(error, ERROR_INVALID, "--input goes with --setup SCRIPT");
+    json_t *sandbox = invocation_body(invocation, SANDBOX_OPTIONS);
+    if (values[OPTION_SETUP])
+        json_object_set_new(sandbox, "setup",
+                            request_setup(invocation, json_string_value(values[OPTION_SETUP])));
+    if (values[OPTION_ALLOW_CIDR])
+        json_object_set_new(
+            sandbox, "network",
+            network_table(json_string_value(values[OPTION_NETWORK]), values[OPTION_ALLOW_CIDR]));
+    return sandbox;
+}

@@ -1,0 +1,14 @@
+/* Moves bytes between two places, of which one at least is in a sandbox.
+ *
+ * A guest never names what is made on the host. A file travels as bare bytes, and a folder as an
+ * archive of its contents that is unpacked inside the destination. */
+#pragma once
+
+#include "cli/place.h"
+
+/* `to` is the file itself, and is replaced only once the copy is whole. */
+bool transfer_file(const Place *from, const Place *to, GError **error);
+
+/* `to` is the folder that takes the contents, and is made if it is missing. On stdin and stdout a
+ * folder is a tar archive, whose top entry is `top` when we write it. */
+bool transfer_folder(const Place *from, const Place *to, const char *top, GError **error);
