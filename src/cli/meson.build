@@ -33,3 +33,4 @@ cli = declare_dependency(
   dependencies: [base, tar],
 )
 hutch = executable('hutch', 'main.c', dependencies: [cli, quick_start], install: true)
+unit_tests += {'cli-arguments': [cli], 'cli-protocol': [cli]}
