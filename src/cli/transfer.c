@@ -45,6 +45,7 @@ static bool fail_download(const Place *from, GError **error)
                 from->sandbox, from->path);
 }
 
+/* Here and below, `top` names the top entry of a folder's archive, and is NULL for a file. */
 static bool open_download(Http *http, const Place *from, const char *top, GError **error)
 {
     g_autofree char *query = top ? api_request("&as=%s", top) : g_strdup("");
@@ -55,20 +56,20 @@ static bool open_download(Http *http, const Place *from, const char *top, GError
     return api_open(http, request, NULL, error);
 }
 
-static bool send_from_sandbox(const Place *from, bool folder, Http *upload, GError **error)
+static bool send_from_sandbox(const Place *from, const char *top, Http *upload, GError **error)
 {
     auto_http download = HTTP_CLOSED;
-    return open_download(&download, from, folder ? "." : NULL, error) &&
+    return open_download(&download, from, top, error) &&
            (pump(http_body_source(&download), http_chunk_sink(upload)) ||
             fail_download(from, error));
 }
 
-static bool send_from_host(const Place *from, bool folder, Http *upload, GError **error)
+static bool send_from_host(const Place *from, const char *top, Http *upload, GError **error)
 {
-    if (folder && from->path) {
+    if (top && from->path) {
         TarFailure failure;
         g_autofree char *inside = g_build_filename(from->path, ".", NULL);
-        return tar_pack(inside, ".", http_chunk_sink(upload), &failure) ||
+        return tar_pack(inside, top, http_chunk_sink(upload), &failure) ||
                fail(error, error_kind_for_file(errno), "cannot copy %s: %s", from->path,
                     failure.message);
     }
@@ -79,17 +80,16 @@ static bool send_from_host(const Place *from, bool folder, Http *upload, GError 
 }
 
 /* A failure on our side hangs up before the last chunk, so the sandbox keeps its older file. */
-static bool upload(const Place *from, const Place *to, bool folder, GError **error)
+static bool upload(const Place *from, const Place *to, const char *top, GError **error)
 {
-    g_autofree char *query = folder || to->kind != PLACE_MISSING
-                                 ? g_strdup("")
-                                 : g_strdup_printf("&mode=%o", from->mode);
-    g_autofree char *request = place_request(to, "PUT", folder ? "archive" : "files", query);
+    g_autofree char *query =
+        top || to->kind != PLACE_MISSING ? g_strdup("") : g_strdup_printf("&mode=%o", from->mode);
+    g_autofree char *request = place_request(to, "PUT", top ? "archive" : "files", query);
     auto_http http = HTTP_CLOSED;
     if (!api_send(&http, request, "Transfer-Encoding: chunked\r\n", NULL, error))
         return false;
     g_autoptr(GError) failure = NULL;
-    if ((from->sandbox ? send_from_sandbox : send_from_host)(from, folder, &http, &failure)) {
+    if ((from->sandbox ? send_from_sandbox : send_from_host)(from, top, &http, &failure)) {
         http_end_chunks(&http);
     } else if (!http.broken) {
         g_propagate_error(error, g_steal_pointer(&failure));
@@ -141,26 +141,20 @@ static bool save_file(Http *http, const Place *from, const Place *to, GError **e
 
 static bool save_folder(Http *http, const Place *from, const Place *to, GError **error)
 {
-    bool made = mkdir(to->path, 0777) == 0;
-    if (!made && errno != EEXIST)
+    if (mkdir(to->path, from->mode | S_IRWXU) < 0 && errno != EEXIST)
         return fail_file("make", to->path, error);
     auto_fd dir = open(to->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    struct stat before;
-    if (dir < 0 || fstat(dir, &before) < 0)
+    if (dir < 0)
         return g_file_test(to->path, G_FILE_TEST_IS_SYMLINK) ? fail_link(to->path, error)
                                                              : fail_file("open", to->path, error);
     TarFailure failure;
-    bool done = tar_unpack(dir, UNPACK_COPY, http_body_source(http), &failure) ||
-                (http->broken ? fail_download(from, error)
-                              : fail(error, error_kind_for_file(errno), "cannot copy into %s: %s",
-                                     to->path, failure.message));
-    /* Who may enter a folder that was there before is not for the guest to say. */
-    if (!made)
-        fchmod(dir, before.st_mode & ALLPERMS);
-    return done;
+    if (tar_unpack(dir, UNPACK_COPY, http_body_source(http), &failure))
+        return true;
+    return http->broken ? fail_download(from, error)
+                        : fail(error, error_kind_for_file(errno), "cannot copy into %s: %s",
+                               to->path, failure.message);
 }
 
-/* `top` is NULL for a file. */
 static bool download(const Place *from, const Place *to, const char *top, GError **error)
 {
     auto_http http = HTTP_CLOSED;
@@ -178,10 +172,17 @@ static bool download(const Place *from, const Place *to, const char *top, GError
 
 bool transfer_file(const Place *from, const Place *to, GError **error)
 {
-    return to->sandbox ? upload(from, to, false, error) : download(from, to, NULL, error);
+    return to->sandbox ? upload(from, to, NULL, error) : download(from, to, NULL, error);
 }
 
 bool transfer_folder(const Place *from, const Place *to, const char *top, GError **error)
 {
-    return to->sandbox ? upload(from, to, true, error) : download(from, to, top, error);
+    if (!to->sandbox)
+        return download(from, to, top, error);
+    if (from->sandbox || !from->path || to->kind != PLACE_MISSING)
+        return upload(from, to, ".", error);
+    /* An archive of our own may name the new folder, which thereby gets its mode. */
+    g_autofree char *name = g_path_get_basename(to->path);
+    g_autofree char *parent = g_strndup(to->path, (size_t)(g_strrstr(to->path, name) - to->path));
+    return upload(from, &(Place){to->sandbox, *parent ? parent : ".", to->user}, name, error);
 }
