@@ -21,6 +21,8 @@ typedef struct {
     uint32_t acknowledged;           /* by libslirp, in its last direct reply to a segment */
     bool has_gap;                    /* libslirp holds a segment that came early, */
     uint32_t gap_end;                /* which starts here */
+    Segment last;                    /* from the guest, after its SYN */
+    bool broken;                     /* the guest's next segment resets both sides */
 } Connection;
 
 struct Connections {
@@ -28,8 +30,7 @@ struct Connections {
     const Tap *tap;
     Slirp *slirp;
     GHashTable *by_flow, *by_fd;
-    /* The sockets have an epoll set of their own, so that many of them get no more turns than few.
-     */
+    /* An epoll set of their own, so that many sockets get no more turns than few. */
     Watch sockets;
     Timer turn;
     const Flow *input; /* of the segment that libslirp is being given */
@@ -167,13 +168,26 @@ static void update_watched(G_GNUC_UNUSED void *fd, void *value, void *data)
     connection->wanted = 0;
 }
 
+/* libslirp passes a peer's reset on only if it meets it in reading; in writing, it leaves the guest
+ * waiting at a closed window. A keep-alive probe makes the guest send a segment to refuse. */
+static void note_ready(const Connections *connections, Connection *connection, uint32_t events)
+{
+    connection->ready = events;
+    if (!(events & EPOLLERR) || connection->watched != EPOLLOUT ||
+        !(connection->last.flags & TH_ACK))
+        return;
+    connection->broken = true;
+    Segment probe = {connection->last.acknowledged - 1, connection->acknowledged, .flags = TH_ACK};
+    tap_send_tcp(connections->tap, &connection->flow, probe, NULL, 0);
+}
+
 static void on_turn(void *data)
 {
     Connections *connections = data;
     struct epoll_event events[SOCKETS_PER_TURN];
     int count = epoll_wait(connections->sockets.fd, events, SOCKETS_PER_TURN, 0);
     for (int i = 0; i < count; i++)
-        ((Connection *)events[i].data.ptr)->ready = events[i].events;
+        note_ready(connections, events[i].data.ptr, events[i].events);
     slirp_pollfds_poll(connections->slirp, false, on_slirp_asks, connections);
     if (g_hash_table_size(connections->by_fd) == 0) {
         stop_slirp(connections);
@@ -232,9 +246,9 @@ static void hasten_close(const Connections *connections, const Connection *conne
 
 static void give_to_slirp(Connections *connections, Packet *packet)
 {
-    /* libslirp trusts an urgent pointer past the data, and resizes live buffers for a SYN's
-     * options. */
-    packet_simplify(packet);
+    /* libslirp trusts an urgent pointer past the data, and empties buffers for a SYN's options. */
+    if (packet->segment.flags & (TH_SYN | TH_URG))
+        packet_rewrite(packet, packet->segment.flags & ~TH_URG);
     connections->input = &packet->flow;
     connections->replied = false;
     slirp_input(connections->slirp, packet->frame, (int)packet->frame_size);
@@ -258,11 +272,20 @@ static bool may_open(Connections *connections, const Packet *packet)
 
 void connections_input(Connections *connections, Packet *packet)
 {
-    const Connection *connection = g_hash_table_lookup(connections->by_flow, &packet->flow);
-    if (!connection && !may_open(connections, packet))
+    Connection *connection = g_hash_table_lookup(connections->by_flow, &packet->flow);
+    if (!connection && !may_open(connections, packet)) {
         tap_refuse(connections->tap, packet);
-    else if (!connection || !is_surplus(connection, packet))
-        give_to_slirp(connections, packet);
+        return;
+    }
+    if (connection && connection->broken) {
+        tap_refuse(connections->tap, packet);
+        packet_rewrite(packet, TH_RST);
+    } else if (connection) {
+        connection->last = packet->segment;
+        if (is_surplus(connection, packet))
+            return;
+    }
+    give_to_slirp(connections, packet);
 }
 
 Connections *connections_new(Loop *loop, const Tap *tap)

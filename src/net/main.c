@@ -1,5 +1,6 @@
 /* hutch-net: carries the packets of every sandbox. net/control.h says how it is directed. */
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,11 @@
 #include "net/link.h"
 #include "net/routes.h"
 #include "wire/fd.h"
+
+enum {
+    /* libslirp's socket buffers then take memory only as they fill, and give it back at the end. */
+    MAPPED_SIZE_MIN = 128 << 10
+};
 
 typedef struct {
     Loop *loop;
@@ -59,7 +65,7 @@ static bool serve_request(Switch *all)
     Frame frame;
     auto_fd tap = -1;
     if (!packet_receive(all->control.fd, &all->request, &frame, &tap))
-        return errno == EAGAIN;
+        return false;
     const char *id = reader_string(&frame.payload);
     g_hash_table_remove(all->links, id);
     if (frame.type == NET_ATTACH)
@@ -70,16 +76,26 @@ static bool serve_request(Switch *all)
 static void on_control_ready(void *data)
 {
     g_autoptr(GError) error = NULL;
-    if (serve_request(data))
+    while (serve_request(data))
+        continue;
+    if (errno == EAGAIN)
         return;
     if (errno != ECONNRESET)
         error_set_errno(&error, "cannot read a request from hutchd");
     quit(error);
 }
 
+/* libslirp warns of a guest's odd segments, with which a guest could fill the log. */
+static void ignore_warning(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level,
+                           G_GNUC_UNUSED const char *message, G_GNUC_UNUSED void *data)
+{
+}
+
 static bool start(Switch *all, GError **error)
 {
     signal(SIGPIPE, SIG_IGN);
+    g_log_set_handler("Slirp", G_LOG_LEVEL_WARNING | G_LOG_LEVEL_CRITICAL, ignore_warning, NULL);
+    mallopt(M_MMAP_THRESHOLD, MAPPED_SIZE_MIN);
     if (!fd_set_nonblocking(NET_CONTROL_FD))
         return fail(error, ERROR_INVALID, "this program is started by hutchd, not by hand");
     if (!fd_close_others((int[]){NET_CONTROL_FD}, 1) || chdir("/") < 0)

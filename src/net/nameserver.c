@@ -11,6 +11,7 @@ enum {
     STREAMS_MAX = 32,
     LENGTH_SIZE = 2, /* what precedes a message in TCP */
     SEGMENT_MAX = 16 << 10,
+    UNREAD_MAX = 4 << 10,
     UNSENT_MAX = 128 << 10,
 };
 
@@ -69,8 +70,8 @@ static void stream_end(Nameserver *server, Stream *stream, uint8_t flag)
 
 static void stream_flush(Nameserver *server, Stream *stream)
 {
-    for (int32_t room; stream->answers.length > 0;) {
-        room = (int32_t)(stream->window_end - stream->sequence);
+    while (stream->answers.length > 0) {
+        int32_t room = (int32_t)(stream->window_end - stream->sequence);
         if (room <= 0)
             return;
         size_t size = MIN(stream->answers.length, SEGMENT_MAX);
@@ -96,10 +97,12 @@ static void on_answer(void *data, const Flow *flow, const uint8_t *answer, size_
     stream_flush(server, stream);
 }
 
-/* Asks each query that is whole by now. Returns false at one that is none. */
+/* Asks each query that is whole by now. Returns false at one that is none, or at a flood. */
 static bool stream_ask(Nameserver *server, Stream *stream)
 {
     Buffer *queries = &stream->queries;
+    if (queries->length > UNREAD_MAX)
+        return false;
     while (queries->length >= LENGTH_SIZE) {
         size_t size = queries->data[0] << 8 | queries->data[1];
         if (queries->length < LENGTH_SIZE + size)

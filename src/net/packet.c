@@ -96,15 +96,13 @@ bool packet_parse(uint8_t *frame, size_t size, Packet *packet)
            (ntohs(ethernet.ether_type) == ETHERTYPE_ARP && parse_arp(packet));
 }
 
-void packet_simplify(Packet *packet)
+void packet_rewrite(Packet *packet, uint8_t flags)
 {
-    if (!(packet->segment.flags & (TH_SYN | TH_URG)))
-        return;
     uint8_t *header = packet->frame + TRANSPORT_OFFSET;
     uint8_t *options = header + sizeof(struct tcphdr);
     uint8_t *checksum = header + offsetof(struct tcphdr, th_sum);
     memset(options, TCPOPT_NOP, packet->payload - options);
-    header[offsetof(struct tcphdr, th_flags)] = packet->segment.flags &= ~TH_URG;
+    header[offsetof(struct tcphdr, th_flags)] = packet->segment.flags = flags;
     memset(checksum, 0, sizeof(uint16_t));
     size_t size = packet->frame_size - TRANSPORT_OFFSET;
     uint16_t sum =

@@ -49,8 +49,8 @@ typedef struct {
  * and IP options are not accepted: they can hide where a packet goes. `packet` borrows `frame`. */
 bool packet_parse(uint8_t *frame, size_t size, Packet *packet);
 
-/* Takes the urgent flag off a TCP segment, and the options off a SYN. */
-void packet_simplify(Packet *packet);
+/* Gives a TCP segment other flags, and blanks its options. */
+void packet_rewrite(Packet *packet, uint8_t flags);
 
 /* The sequence number that follows a TCP segment. */
 uint32_t packet_sequence_end(const Packet *packet);
