@@ -28,3 +28,11 @@ net_link = declare_dependency(
 )
 
 hutch_net = executable('hutch-net', 'main.c', dependencies: [net_link, glib, jansson], install: true)
+
+unit_tests += {
+  'net-confine': [net_link],
+  'net-dns': [net_link],
+  'net-filter': [net_link],
+  'net-link': [net_link],
+  'net-policy': [net],
+}
