@@ -43,3 +43,6 @@ void service_free(Service *service);
  * in starting order. A sandbox's record keeps them so. */
 json_t *services_to_json(const GPtrArray *services);
 FieldReader read_services;
+
+/* Checks the keys that a part of one service has, as a file that amends its parent's gives it. */
+bool service_check_part(const char *name, json_t *part, GError **error);

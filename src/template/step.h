@@ -32,3 +32,7 @@ char *step_digest(const Step *step, DigestCache *cache, GError **error);
 /* Writes the script and inputs as a tar archive, under their names in `folder`. The script is
  * executable, and has lost any BOM and CRLF line ends. */
 bool step_pack(const Step *step, Sink sink, GError **error);
+
+/* Reads a [setup] table into a Step whose `folder` is set, with no links in it, and checks that the
+ * script and the inputs are there. */
+bool step_read_table(Step *step, json_t *table, GError **error);
