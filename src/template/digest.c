@@ -58,7 +58,7 @@ void digest_cache_free(DigestCache *cache)
 
 static bool recall(DigestCache *cache, Remembered *file)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     const Remembered *known = g_hash_table_lookup(cache->files, file);
     if (!known || !status_unchanged(&known->status, &file->status))
         return false;
@@ -68,7 +68,7 @@ static bool recall(DigestCache *cache, Remembered *file)
 
 static void remember(DigestCache *cache, const Remembered *file)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     if (g_hash_table_size(cache->files) >= CACHE_ENTRIES_MAX)
         g_hash_table_remove_all(cache->files);
     g_hash_table_add(cache->files, g_memdup2(file, sizeof *file));
@@ -104,7 +104,7 @@ static bool hash_contents(const Step *step, const Item *item, Digest *digest, GE
     struct sha256_ctx hash;
     sha256_init(&hash);
     if (item->kind == ITEM_SCRIPT) {
-        g_autoptr(GString) script = payload_read_script(step, error);
+        g_autoptr(GString) script = payload_read_script(step, item, error);
         if (!script)
             return false;
         sha256_update(&hash, script->len, (const uint8_t *)script->str);

@@ -47,8 +47,8 @@ static size_t measure_free_text(const char *start)
 
 /* Copies `text` without indentation and with plain spaces between its tokens, and finds what toml++
  * cannot be trusted with: it recurses without bound on dotted keys, and its test for white space is
- * undefined for some letters outside ASCII. Returns NULL, or what is wrong at the copy's end. */
-static const char *screen(const char *text, GString *copy)
+ * undefined for some letters outside ASCII. A failure is about the copy's last line. */
+static bool screen(const char *text, GString *copy, GError **error)
 {
     int brackets = 0;
     int dots = 0;
@@ -62,15 +62,19 @@ static const char *screen(const char *text, GString *copy)
             continue;
         }
         if (character > 0x7f)
-            return "only ASCII can stand outside a string; put text in straight quotes (\")";
+            return fail(
+                error, ERROR_INVALID,
+                "U+%04X cannot stand outside a string; remove it, or put text in straight quotes",
+                character);
         brackets += (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
         dots = strchr("=,\n", *text) ? 0 : dots + (*text == '.');
         if (brackets > NESTING_MAX || dots >= NESTING_MAX)
-            return "nested more than 16 deep, which is the limit";
+            return fail(error, ERROR_INVALID, "nested more than %d deep, which is the limit",
+                        NESTING_MAX);
         g_string_append_len(copy, text, (gssize)MAX(length, 1));
         text += MAX(length, 1);
     }
-    return NULL;
+    return true;
 }
 
 static const char *syntax_advice(const char *complaint)
@@ -80,6 +84,7 @@ static const char *syntax_advice(const char *complaint)
     } table[] = {
         {"escape sequence", "; write / in paths, and \\\\ or single quotes for a real backslash"},
         {"unicode scalar", "; write / in paths, and \\\\ or single quotes for a real backslash"},
+        {"saw '`'", "; remove the Markdown fence"},
         {"redefine", "; keep one of the two"},
         {"expected '='", "; a template is TOML, with lines such as key = \"value\""},
         {"string:", "; check its closing quote"},
@@ -102,10 +107,9 @@ static bool parse(Document *document, const GString *text, GError **error)
                     document->path, line_of(text->str, end),
                     *end ? "not UTF-8 text" : "binary, or UTF-16 with no BOM");
     g_autoptr(GString) copy = g_string_sized_new(text->len);
-    const char *flaw = screen(text->str, copy);
-    if (flaw)
-        return fail(error, ERROR_INVALID, "%s:%d: %s", document->path,
-                    line_of(copy->str, copy->str + copy->len), flaw);
+    if (!screen(text->str, copy, error))
+        return fail_prefix(error, "%s:%d: ", document->path,
+                           line_of(copy->str, copy->str + copy->len));
     json_error_t problem;
     document->root = toml_parse(copy->str, copy->len, &document->places, &problem);
     if (document->root)

@@ -155,6 +155,8 @@ GString *file_read_portable(const File *file, size_t limit, GError **error)
     decode_utf16(text);
     if (strlen(text->str) < text->len)
         return text;
+    if (!strchr(text->str, '\n'))
+        g_strdelimit(text->str, "\r", '\n');
     char *to = text->str;
     for (char *from = to + (g_str_has_prefix(to, "\xef\xbb\xbf") ? 3 : 0); *from; from++)
         if (from[0] != '\r' || from[1] != '\n')

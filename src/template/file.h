@@ -34,6 +34,7 @@ const char *file_type_name(mode_t mode);
 /* Opens a regular file for reading, and refuses anything else. */
 int file_open(const File *file, GError **error);
 
-/* A regular file as if it had been saved on Linux: UTF-16 becomes UTF-8, a BOM goes, and CRLF
- * becomes LF. A binary, which is any other file with a NUL in it, comes back unchanged. */
+/* A regular file as if it had been saved on Linux: UTF-16 becomes UTF-8, a BOM goes, and lines that
+ * end in CRLF, or all in CR, end in LF. A binary, any other file with a NUL, comes back unchanged.
+ */
 GString *file_read_portable(const File *file, size_t limit, GError **error);

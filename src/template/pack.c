@@ -37,7 +37,7 @@ static bool write_item(TarWriter *writer, const Step *step, const Item *item, ti
                        GError **error)
 {
     if (item->kind == ITEM_SCRIPT) {
-        g_autoptr(GString) script = payload_read_script(step, error);
+        g_autoptr(GString) script = payload_read_script(step, item, error);
         return script && ((write_header(writer, item, script->len, now) &&
                            tar_write_bytes(writer, script->str, script->len)) ||
                           fail_sending(error));

@@ -183,17 +183,26 @@ GPtrArray *payload_list(const Step *step, GError **error)
     return g_steal_pointer(&items);
 }
 
-GString *payload_read_script(const Step *step, GError **error)
-{
-    g_autoptr(File) file = file_find_inside(step->folder, step->script, error);
-    return file ? file_read_portable(file, SCRIPT_SIZE_MAX, error) : NULL;
-}
-
 bool status_unchanged(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec &&
            a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+static bool check_unchanged(const Item *item, const File *file, GError **error)
+{
+    struct stat now;
+    return (fstat(file->handle, &now) == 0 && status_unchanged(&item->status, &now)) ||
+           fail(error, ERROR_CONFLICT,
+                "%s changed while it was read; try again when nothing writes to it", file->path);
+}
+
+GString *payload_read_script(const Step *step, const Item *item, GError **error)
+{
+    g_autoptr(File) file = file_find_inside(step->folder, item->name, error);
+    g_autoptr(GString) script = file ? file_read_portable(file, SCRIPT_SIZE_MAX, error) : NULL;
+    return script && check_unchanged(item, file, error) ? g_steal_pointer(&script) : NULL;
 }
 
 bool payload_read_file(const Step *step, const Item *item, FileConsumer *consume, void *context,
@@ -203,11 +212,7 @@ bool payload_read_file(const Step *step, const Item *item, FileConsumer *consume
     auto_fd fd = file ? file_open(file, error) : -1;
     if (fd < 0)
         return false;
-    struct stat now;
-    if (!consume(context, fd, (uint64_t)item->status.st_size) || fstat(fd, &now) < 0)
+    if (!consume(context, fd, (uint64_t)item->status.st_size))
         return fail_errno(error, "cannot copy %s", file->path);
-    return status_unchanged(&item->status, &now) ||
-           fail(error, ERROR_CONFLICT,
-                "the input %s changed while it was read; try again when nothing writes to it",
-                file->path);
+    return check_unchanged(item, file, error);
 }

@@ -24,13 +24,12 @@ typedef struct {
  * an input is named through is followed, since its target may not be sent; others stay links. */
 GPtrArray *payload_list(const Step *step, GError **error);
 
-/* The script's bytes as they are sent. */
-GString *payload_read_script(const Step *step, GError **error);
-
 /* Takes `size` bytes from `fd`, or fails with errno set. */
 typedef bool FileConsumer(void *context, int fd, uint64_t size);
 
-/* Hands an ITEM_FILE to `consume`. One that has changed since it was listed is ERROR_CONFLICT. */
+/* An ITEM_SCRIPT's bytes as they are sent, and an ITEM_FILE's as a stream. A file that has changed
+ * since it was listed is ERROR_CONFLICT. */
+GString *payload_read_script(const Step *step, const Item *item, GError **error);
 bool payload_read_file(const Step *step, const Item *item, FileConsumer *consume, void *context,
                        GError **error);
 

@@ -230,7 +230,7 @@ Template *template_load(const char *builtins, const char *reference, const char 
 {
     g_autoptr(GError) failure = NULL;
     Template *template = load(builtins, reference, image, &failure);
-    if (template)
+    if (!failure)
         return template;
     ErrorKind kind = error_kind(failure);
     g_autofree char *message = text_escape(failure->message, "");

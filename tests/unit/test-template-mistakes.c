@@ -29,6 +29,7 @@ static void test_syntax(void)
         {"[setup]\nscript = \"scripts\\install.sh\"\n", "2: *write / in paths*"},
         {"\nuser = “me”\n", "2: *straight quotes*"},
         {"user = 'a'\nuser = 'b'\n", "2: *keep one of the two"},
+        {"```toml\n", "1: *Markdown fence"},
         {"user: me\n", "1: *a template is TOML*"},
         {"\n[[[a]]]\n", "2: *"},
         {"\n# caf\xe9\n", "2: *save the file as UTF-8"},

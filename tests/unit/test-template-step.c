@@ -79,6 +79,7 @@ static void test_scripts(void)
         {"\xef\xbb\xbf#!x\r\ny\rz\r\n", 13, "#!x\ny\rz\n", 8},
         {"\xff\xfex\0\r\0\n\0", 8, "x\n", 2},
         {"\xef\xbb\xbf\r\n\0\r\n", 8, "\xef\xbb\xbf\r\n\0\r\n", 8},
+        {"#x\ry\r", 5, "#x\ny\n", 5},
         {"", 0, "", 0},
     };
     g_autoptr(Step) step = step_of("[setup]\nscript = 'install.sh'\ninputs = '.'\n");
@@ -185,6 +186,10 @@ static void test_digest(void)
     g_free(watch.last);
 }
 
+enum {
+    SIZE = 1 << 20
+};
+
 static uint64_t bytes_read_so_far(void)
 {
     char text[512];
@@ -194,9 +199,6 @@ static uint64_t bytes_read_so_far(void)
 
 static void test_cache(void)
 {
-    enum {
-        SIZE = 1 << 20
-    };
     g_autoptr(DigestCache) cache = digest_cache_new();
     Watch watch = {cache};
     g_autofree char *bytes = g_strnfill(SIZE, 'a');
@@ -217,6 +219,24 @@ static void test_cache(void)
         g_assert_true(digest_changed(&watch, WITH_APP));
     }
     g_free(watch.last);
+}
+
+/* A second write in the same tick of the clock would not show in stat(). */
+static void test_fresh_file_is_not_cached(void)
+{
+    g_autoptr(DigestCache) cache = digest_cache_new();
+    put("project/app/a.txt", "");
+    g_autoptr(Step) step = step_of(WITH_APP);
+    int64_t start = g_get_monotonic_time();
+    g_assert_no_errno(truncate("project/app/a.txt", SIZE));
+    g_free(step_digest(step, cache, NULL));
+    if (g_get_monotonic_time() - start > 80000) {
+        g_test_skip("the machine is too busy to read a file while it is fresh");
+        return;
+    }
+    uint64_t before = bytes_read_so_far();
+    g_free(step_digest(step, cache, NULL));
+    g_assert_cmpuint(bytes_read_so_far() - before, >=, SIZE);
 }
 
 static void test_request(void)
@@ -248,6 +268,7 @@ int main(int argc, char **argv)
     add_test("/template/step/change-while-packing", test_change_while_packing);
     add_test("/template/step/digest", test_digest);
     add_test("/template/step/cache", test_cache);
+    add_test("/template/step/fresh-file", test_fresh_file_is_not_cached);
     add_test("/template/step/request", test_request);
     return g_test_run();
 }
