@@ -77,21 +77,24 @@ static char *find_parameter(const char *parameters, const char *name)
     return g_regex_match(regex, parameters, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
-/* A login that cannot be had must not stop the pull of a public image, so it fails nothing here. */
-static void find_login(Authenticator *authenticator, const Pull *pull, const Url *recipient)
+/* A login that cannot be had must not stop the pull of a public image, so this fails only if the
+ * wait is over. */
+static bool find_login(Authenticator *authenticator, const Pull *pull, const Url *recipient,
+                       GError **error)
 {
     const Reference *reference = authenticator->reference;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) cause = NULL;
     authenticator_clear(authenticator);
     if (authenticator->anonymous)
-        return;
+        return true;
     if (!url_is_trusted(recipient, pull->settings.insecure))
         authenticator->obstacle =
             g_strdup_printf("no login is sent to %s in plain HTTP unless it is in images.insecure",
                             recipient->host);
     else if (!credentials_find(reference->registry, reference->repository, pull->wait,
-                               &authenticator->login, &error))
-        authenticator->obstacle = g_strdup(error->message);
+                               &authenticator->login, &cause))
+        authenticator->obstacle = g_strdup(cause->message);
+    return wait_sleep(pull->wait, 0) || fail_errno(error, "cannot look for a login");
 }
 
 /* NULL unless there is a name and a password. */
@@ -179,8 +182,8 @@ static bool answer_bearer(Authenticator *authenticator, const Downloader *downlo
     g_auto(Url) realm = {0};
     if (!url_parse(challenge.realm ? challenge.realm : "", &realm, error))
         return fail_prefix(error, "%s names as its token server ", server->host);
-    find_login(authenticator, downloader->pull, &realm);
-    return fetch_token(authenticator, downloader, &challenge, &realm, error);
+    return find_login(authenticator, downloader->pull, &realm, error) &&
+           fetch_token(authenticator, downloader, &challenge, &realm, error);
 }
 
 bool authenticator_answer(Authenticator *authenticator, const Downloader *downloader,
@@ -193,7 +196,8 @@ bool authenticator_answer(Authenticator *authenticator, const Downloader *downlo
     if (!basic)
         return fail(error, ERROR_FORBIDDEN, "%s offers neither Basic nor Bearer authentication",
                     server->host);
-    find_login(authenticator, downloader->pull, server);
+    if (!find_login(authenticator, downloader->pull, server, error))
+        return false;
     authenticator->authorization = basic_authorization(&authenticator->login);
     return authenticator->authorization || authenticator_fail(authenticator, error);
 }

@@ -49,13 +49,11 @@ bool blob_create(Blob *blob, const char *scratch, GError **error);
 /* For a blob from blob_create(); it fits a Sink. */
 bool blob_append(void *blob, const void *data, size_t size);
 
+/* Writes all its bytes to `sink`. Fails with errno set. */
+bool blob_copy(const Blob *blob, Sink sink, Wait wait);
+
 /* Fails with ERROR_INVALID unless the blob has the size and digest that `expected` gives. */
 bool blob_verify(const Blob *blob, const Descriptor *expected, Wait wait, GError **error);
 
 /* Parses a JSON object or list of at most DOCUMENT_MAX bytes. */
 json_t *blob_parse(const Blob *blob, GError **error);
-
-bool blob_is_compressed(const Blob *blob);
-
-/* Writes the blob to `sink`, undoing gzip, zstd, xz or bzip2 if its first bytes tell of one. */
-bool blob_decompress(const Blob *blob, Sink sink, Wait wait, GError **error);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "image/decompress.h"
 #include "wire/fd.h"
 
 enum {
@@ -87,7 +88,8 @@ static bool list_members(Bundle *bundle, GError **error)
     archive_read_support_format_tar(reader);
     if (lseek(bundle->whole.fd, 0, SEEK_SET) < 0 ||
         archive_read_open_fd(reader, bundle->whole.fd, HEADER_READ_SIZE) != ARCHIVE_OK)
-        return fail(error, ERROR_INVALID, "it is no tar archive; make one with `docker save`");
+        return fail(error, ERROR_INVALID,
+                    "it is no tar archive, plain or in gzip or zstd; make one with `docker save`");
     for (size_t count = 0; count <= MEMBERS_MAX; count++) {
         struct archive_entry *entry;
         int status = archive_read_next_header(reader, &entry);

@@ -4,7 +4,7 @@
 
 enum {
     NAMES_SHOWN = 20,
-    ENTRIES_MAX = 4096,
+    FULL_NAME_MAX = 1024,
 };
 
 /* One name of one entry. */
@@ -48,8 +48,9 @@ static bool matches_exactly(const Listing *listing, const char *wanted)
 static char *spell_out(const char *name)
 {
     g_auto(Reference) reference = {0};
-    return name && reference_parse_name(name, &reference, NULL) ? reference_format(&reference)
-                                                                : NULL;
+    if (!name || strlen(name) > FULL_NAME_MAX || !reference_parse_name(name, &reference, NULL))
+        return NULL;
+    return reference_format(&reference);
 }
 
 /* "app" for "docker.io/library/app:latest". */
@@ -137,7 +138,7 @@ json_t *catalog_choose(const Bundle *bundle, const char *wanted, DocumentForm *f
         (saved ? list_saved : list_indexed)(listings, json_array_get(entries, i));
     if (listings->len == 0)
         return fail_null(error, ERROR_NOT_FOUND, "it holds no image");
-    if (listings->len > ENTRIES_MAX)
-        return fail_null(error, ERROR_TOO_LARGE, "it lists more than %d names", ENTRIES_MAX);
+    if (listings->len > INDEX_ENTRIES_MAX)
+        return fail_null(error, ERROR_TOO_LARGE, "it lists more than %d names", INDEX_ENTRIES_MAX);
     return choose(listings, wanted, *form, error);
 }

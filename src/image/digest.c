@@ -13,16 +13,30 @@ bool digest_parse(const char *text, Digest *digest, GError **error)
     return true;
 }
 
-Digest digest_finish(struct sha256_ctx *hash)
-{
-    uint8_t sum[SHA256_DIGEST_SIZE];
-    sha256_digest(hash, sizeof sum, sum);
-    Digest digest = {DIGEST_PREFIX};
-    base16_encode_update(digest.text + strlen(DIGEST_PREFIX), sizeof sum, sum);
-    return digest;
-}
-
 const char *digest_hex(const Digest *digest)
 {
     return digest->text + strlen(DIGEST_PREFIX);
+}
+
+static bool hash_and_pass_on(void *context, const void *data, size_t size)
+{
+    Hasher *hasher = context;
+    sha256_update(&hasher->hash, size, data);
+    return !hasher->next.write || hasher->next.write(hasher->next.context, data, size);
+}
+
+Sink hasher_start(Hasher *hasher, Sink next)
+{
+    sha256_init(&hasher->hash);
+    hasher->next = next;
+    return (Sink){hash_and_pass_on, hasher};
+}
+
+bool hasher_matches(Hasher *hasher, const char *digest)
+{
+    uint8_t sum[SHA256_DIGEST_SIZE];
+    sha256_digest(&hasher->hash, sizeof sum, sum);
+    Digest actual = {DIGEST_PREFIX};
+    base16_encode_update(actual.text + strlen(DIGEST_PREFIX), sizeof sum, sum);
+    return g_str_equal(actual.text, digest);
 }

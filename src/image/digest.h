@@ -4,6 +4,7 @@
 #include <nettle/sha2.h>
 
 #include "base/error.h"
+#include "wire/stream.h"
 
 #define DIGEST_PREFIX "sha256:"
 
@@ -15,7 +16,14 @@ typedef struct {
 /* `text` may be NULL, which is refused like any other that is no digest. */
 bool digest_parse(const char *text, Digest *digest, GError **error);
 
-/* nettle hashes with the processor's SHA instructions, which GLib does not. */
-Digest digest_finish(struct sha256_ctx *hash);
-
 const char *digest_hex(const Digest *digest);
+
+/* Hashes what passes through it. Unlike GLib, nettle uses the processor's SHA instructions. */
+typedef struct {
+    struct sha256_ctx hash;
+    Sink next; /* may be zeroed */
+} Hasher;
+
+/* Starts `hasher`, and gives the sink that feeds it. */
+Sink hasher_start(Hasher *hasher, Sink next);
+bool hasher_matches(Hasher *hasher, const char *digest);

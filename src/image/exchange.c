@@ -8,7 +8,7 @@
 
 enum {
     CONNECT_SECONDS = 15,
-    STALL_SECONDS = 30,
+    STALL_SECONDS = 60, /* a caching mirror is silent while it fetches a layer for itself */
     /* libcurl cannot poll for a hang-up, so the wait is looked at this often. */
     POLL_MS = 50,
     REPORT_MS = 200,
@@ -164,6 +164,8 @@ static void set_connection(CURL *curl, const Url *url)
     /* A proxy's loopback is not ours, and it would see credentials in the clear. */
     if (url->is_loopback)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    else if (!url->is_https && !g_getenv("http_proxy")) /* the one variable that libcurl skips */
+        curl_easy_setopt(curl, CURLOPT_PROXY, g_getenv("HTTP_PROXY"));
     const char *authorities = g_getenv("SSL_CERT_FILE");
     if (authorities && *authorities)
         curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
@@ -219,7 +221,8 @@ static ExchangeResult fail_connection(const Exchange *exchange, const Url *url, 
          "the TLS handshake failed; a registry that speaks plain HTTP belongs in images.insecure"},
         {CURLE_COULDNT_RESOLVE_HOST, EXCHANGE_BROKEN,
          "its name does not resolve; check the name, the network and https_proxy"},
-        {CURLE_COULDNT_CONNECT, EXCHANGE_BROKEN, "neither it nor a proxy took the connection"},
+        {CURLE_COULDNT_CONNECT, EXCHANGE_BROKEN,
+         "no connection could be made; check the address, the network and https_proxy"},
         {CURLE_OPERATION_TIMEDOUT, EXCHANGE_BROKEN, "it does not answer"},
         {CURLE_PARTIAL_FILE, EXCHANGE_BROKEN, "its answer was cut short"},
     };
@@ -238,6 +241,16 @@ static ExchangeResult fail_connection(const Exchange *exchange, const Url *url, 
     return known ? causes[i].result : EXCHANGE_BROKEN;
 }
 
+/* Where an answer states no length for the whole, libcurl cannot tell that it was cut. */
+static bool ended_early(const Reception *reception)
+{
+    const Exchange *exchange = reception->exchange;
+    bool stated =
+        exchange_status(exchange) == 200 && exchange_header(exchange, "Content-Length", 0);
+    return exchange_succeeded(exchange) && !stated && reception->fetch->fills_limit &&
+           reception->body->size < reception->fetch->limit;
+}
+
 static ExchangeResult conclude(const Reception *reception, CURLcode code, GError **error)
 {
     const Fetch *fetch = reception->fetch;
@@ -247,7 +260,7 @@ static ExchangeResult conclude(const Reception *reception, CURLcode code, GError
     }
     if (reception->failure == E2BIG) {
         error_set(error, ERROR_INVALID,
-                  "%s sent more than the %" G_GUINT64_FORMAT " bytes that there can be",
+                  "%s sent more than the %" G_GUINT64_FORMAT " bytes that were expected at most",
                   fetch->url->host, fetch->limit);
         return EXCHANGE_FAILED;
     }
@@ -256,6 +269,8 @@ static ExchangeResult conclude(const Reception *reception, CURLcode code, GError
         error_set_errno(error, "cannot finish a download from %s", fetch->url->host);
         return EXCHANGE_FAILED;
     }
+    if (code == CURLE_OK && ended_early(reception))
+        code = CURLE_PARTIAL_FILE;
     /* The status says enough where only the explanation of a refusal was lost. */
     if (code == CURLE_OK || exchange_status(reception->exchange) >= 300)
         return EXCHANGE_ANSWERED;

@@ -13,6 +13,7 @@ typedef struct {
     const char *authorization; /* a header's value */
     const char *form;          /* makes it a POST */
     uint64_t limit;            /* on the body's size */
+    bool fills_limit;          /* the body is known to have just that size */
     bool by_digest;            /* the body cannot change, and will be verified */
     const char *label;         /* what to show progress as, or NULL */
 } Fetch;
@@ -27,7 +28,7 @@ Exchange *exchange_new(const Pull *pull);
 void exchange_free(Exchange *exchange);
 
 /* The body of a successful answer goes to `body`. A fetch by digest asks only for what `body` still
- * lacks. A connection that makes no progress for half a minute counts as broken. */
+ * lacks. A connection that makes no progress for a minute counts as broken. */
 ExchangeResult exchange_run(Exchange *exchange, const Fetch *fetch, Blob *body, GError **error);
 
 /* These tell of the last answer. What they lend is untrusted, and valid until the next call. */

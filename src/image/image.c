@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "image/catalog.h"
 #include "image/configuration.h"
+#include "image/decompress.h"
 #include "image/repository.h"
 
 struct Image {
@@ -18,12 +19,6 @@ struct Image {
     json_t *root;
     Manifest manifest;
 };
-
-/* Passes bytes on, and hashes them. */
-typedef struct {
-    Sink next;
-    struct sha256_ctx hash;
-} HashingSink;
 
 void image_init(void)
 {
@@ -122,13 +117,6 @@ const ImageConfig *image_config(const Image *image)
     return &image->manifest.config;
 }
 
-static bool hash_and_write(void *context, const void *data, size_t size)
-{
-    HashingSink *sink = context;
-    sha256_update(&sink->hash, size, data);
-    return sink->next.write(sink->next.context, data, size);
-}
-
 static bool read_layer(Image *image, size_t index, Sink sink, GError **error)
 {
     auto_blob blob = BLOB_CLOSED;
@@ -136,12 +124,10 @@ static bool read_layer(Image *image, size_t index, Sink sink, GError **error)
         return false;
     progress_say(image->pull.progress, PROGRESS_STATUS, "unpacking layer %zu of %zu", index + 1,
                  image->manifest.layer_count);
-    HashingSink hashing = {sink};
-    sha256_init(&hashing.hash);
-    if (!blob_decompress(&blob, (Sink){hash_and_write, &hashing}, image->pull.wait, error))
+    Hasher hasher;
+    if (!blob_decompress(&blob, hasher_start(&hasher, sink), image->pull.wait, error))
         return false;
-    Digest actual = digest_finish(&hashing.hash);
-    return g_str_equal(actual.text, image->manifest.config.diff_ids[index]) ||
+    return hasher_matches(&hasher, image->manifest.config.diff_ids[index]) ||
            fail(error, ERROR_INVALID, "it is corrupt: its content does not match its diff id");
 }
 

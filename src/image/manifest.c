@@ -169,6 +169,9 @@ static bool visit_entry(Search *search, const json_t *entry, GError **error)
 
 static bool visit_index(Search *search, const json_t *entries, GError **error)
 {
+    if (json_array_size(entries) > INDEX_ENTRIES_MAX)
+        return fail(error, ERROR_TOO_LARGE, "its index has more than %d entries",
+                    INDEX_ENTRIES_MAX);
     for (Fit fit = FIT_EXACT; fit < FIT_NONE; fit++) {
         for (size_t i = 0; i < json_array_size(entries) && !search->found; i++) {
             json_t *entry = json_array_get(entries, i);

@@ -5,7 +5,8 @@
 #include "image/image.h"
 
 enum {
-    IMAGE_LAYERS_MAX = 127
+    IMAGE_LAYERS_MAX = 127,
+    INDEX_ENTRIES_MAX = 4096,
 };
 
 typedef struct {

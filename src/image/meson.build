@@ -1,7 +1,9 @@
 image_libraries = [
   dependency('libarchive', version: '>= 3.6'),
   dependency('libcurl', version: '>= 7.87'),
+  dependency('libzstd'),
   dependency('nettle'),
+  dependency('zlib'),
 ]
 image = declare_dependency(
   link_with: static_library(
@@ -14,6 +16,7 @@ image = declare_dependency(
       'configuration.c',
       'credential-helper.c',
       'credentials.c',
+      'decompress.c',
       'digest.c',
       'download.c',
       'exchange.c',

@@ -144,6 +144,7 @@ static bool request(const Repository *repository, const Endpoint *endpoint,
         .accept = is_manifest ? MANIFEST_TYPES : NULL,
         .authorization = endpoint->authenticator.authorization,
         .limit = wanted->size == SIZE_UNKNOWN ? DOCUMENT_MAX : wanted->size,
+        .fills_limit = wanted->size != SIZE_UNKNOWN,
         .by_digest = !is_tag(wanted),
         .label = wanted->kind == BLOB_LAYER ? label : NULL,
     };
@@ -203,7 +204,7 @@ static bool is_servers_fault(const GError *error)
 {
     ErrorKind kind = error_kind(error);
     return kind == ERROR_SETUP || kind == ERROR_NOT_FOUND || kind == ERROR_FORBIDDEN ||
-           kind == ERROR_INVALID;
+           kind == ERROR_INVALID || kind == ERROR_TOO_LARGE;
 }
 
 static bool fetch_blob(void *context, const Descriptor *wanted, Blob *blob, GError **error)

@@ -1,176 +1,14 @@
-/* Layouts and archives. A layer here is any text, since nothing in src/image looks inside one. */
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
-#include <glib/gstdio.h>
 #include <sys/stat.h>
 
-#include "base/json.h"
 #include "image/image.h"
-#include "test-image.h"
+#include "test-image-files.h"
 
 #if defined(__x86_64__)
 #define HERE "amd64"
 #else
 #define HERE "arm64"
 #endif
-
-/* Files by name, to be written as a folder or an archive. Content "-> TARGET" makes a link. */
-typedef GHashTable Files;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Files, g_hash_table_unref)
-
-static Files *files_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
-}
-
-static void put(Files *files, const char *name, const char *text)
-{
-    g_hash_table_replace(files, g_strdup(name), g_bytes_new(text, strlen(text)));
-}
-
-/* The functions that are given JSON take it over. */
-static void put_json(Files *files, const char *name, json_t *document)
-{
-    g_autofree char *text = json_text(document);
-    put(files, name, text);
-    json_decref(document);
-}
-
-static json_t *digest_of(const void *data, size_t size)
-{
-    g_autofree char *hex = g_compute_checksum_for_data(G_CHECKSUM_SHA256, data, size);
-    return json_sprintf("sha256:%s", hex);
-}
-
-static char *blob_path(const json_t *descriptor)
-{
-    return g_strconcat("blobs/sha256/", strchr(json_get_string(descriptor, "digest"), ':') + 1,
-                       NULL);
-}
-
-static json_t *add_blob(Files *files, const void *data, size_t size)
-{
-    json_t *descriptor = json_pack("{so si}", "digest", digest_of(data, size), "size", (int)size);
-    g_hash_table_replace(files, blob_path(descriptor), g_bytes_new(data, size));
-    return descriptor;
-}
-
-static json_t *add_document(Files *files, json_t *document)
-{
-    g_autofree char *text = json_text(document);
-    json_decref(document);
-    return add_blob(files, text, strlen(text));
-}
-
-static json_t *add_layer(Files *files, const char *text, int filter)
-{
-    char packed[1024];
-    size_t size = 0;
-    struct archive *writer = archive_write_new();
-    struct archive_entry *entry = archive_entry_new();
-    archive_entry_set_filetype(entry, AE_IFREG);
-    archive_write_add_filter(writer, filter);
-    archive_write_set_format_raw(writer);
-    archive_write_open_memory(writer, packed, sizeof packed, &size);
-    archive_write_header(writer, entry);
-    archive_write_data(writer, text, strlen(text));
-    g_assert_cmpint(archive_write_free(writer), ==, ARCHIVE_OK);
-    archive_entry_free(entry);
-    return add_blob(files, packed, size);
-}
-
-static json_t *config_for(const char *layer, const char *architecture)
-{
-    return json_pack("{ss ss s{ss s[o]}}", "os", "linux", "architecture", architecture, "rootfs",
-                     "type", "layers", "diff_ids", digest_of(layer, strlen(layer)));
-}
-
-static json_t *add_manifest(Files *files, json_t *config, json_t *layer)
-{
-    return add_document(
-        files, json_pack("{so s[o]}", "config", add_document(files, config), "layers", layer));
-}
-
-static json_t *add_image(Files *files, const char *text, const char *architecture)
-{
-    return add_manifest(files, config_for(text, architecture),
-                        add_layer(files, text, ARCHIVE_FILTER_GZIP));
-}
-
-static json_t *with(json_t *object, const char *key, json_t *value)
-{
-    json_object_set_new(object, key, value);
-    return object;
-}
-
-static json_t *named(json_t *entry, const char *name)
-{
-    return with(entry, "annotations", json_pack("{ss}", "org.opencontainers.image.ref.name", name));
-}
-
-static json_t *add_for_platform(Files *files, const char *text, const char *os,
-                                const char *architecture, const char *variant)
-{
-    return with(
-        add_image(files, text, architecture), "platform",
-        json_pack("{ss ss ss*}", "os", os, "architecture", architecture, "variant", variant));
-}
-
-static json_t *index_of(json_t *entry)
-{
-    return json_pack("{s[o]}", "manifests", entry);
-}
-
-static char *fresh_path(void)
-{
-    return g_build_filename(test_folder(), "image", NULL);
-}
-
-static char *write_folder(Files *files)
-{
-    char *folder = fresh_path();
-    g_autofree char *blobs = g_build_filename(folder, "blobs/sha256", NULL);
-    g_assert_no_errno(g_mkdir_with_parents(blobs, 0700));
-    g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(files, NULL);
-    for (const char **name = names; *name; name++) {
-        size_t size;
-        const char *data = g_bytes_get_data(g_hash_table_lookup(files, *name), &size);
-        g_autofree char *path = g_build_filename(folder, *name, NULL);
-        g_assert_true(g_file_set_contents_full(path, data, (gssize)size, 0, 0600, NULL));
-    }
-    return folder;
-}
-
-static void write_member(struct archive *writer, const char *name, GBytes *content)
-{
-    size_t size;
-    const char *data = g_bytes_get_data(content, &size);
-    g_autofree char *text = g_strndup(data, size);
-    bool is_link = text && g_str_has_prefix(text, "-> ");
-    struct archive_entry *entry = archive_entry_new();
-    archive_entry_set_pathname(entry, name);
-    archive_entry_set_filetype(entry, is_link ? AE_IFLNK : AE_IFREG);
-    archive_entry_set_symlink(entry, is_link ? text + strlen("-> ") : NULL);
-    archive_entry_set_size(entry, is_link ? 0 : (la_int64_t)size);
-    g_assert_cmpint(archive_write_header(writer, entry), ==, ARCHIVE_OK);
-    archive_write_data(writer, data, size);
-    archive_entry_free(entry);
-}
-
-static char *write_archive(Files *files, int filter)
-{
-    char *path = fresh_path();
-    struct archive *writer = archive_write_new();
-    archive_write_add_filter(writer, filter);
-    archive_write_set_format_pax(writer);
-    archive_write_open_filename(writer, path);
-    g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(files, NULL);
-    for (const char **name = names; *name; name++)
-        write_member(writer, *name, g_hash_table_lookup(files, *name));
-    g_assert_cmpint(archive_write_free(writer), ==, ARCHIVE_OK);
-    return path;
-}
 
 static Image *open_image(const char *path, const char *tag, GError **error)
 {
@@ -229,8 +67,7 @@ static size_t assert_entry_fails(Files *files, json_t *entry, ErrorKind kind, co
 
 static void test_compressions(void)
 {
-    static const int filters[] = {ARCHIVE_FILTER_NONE, ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_ZSTD,
-                                  ARCHIVE_FILTER_XZ, ARCHIVE_FILTER_BZIP2};
+    static const int filters[] = {ARCHIVE_FILTER_NONE, ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_ZSTD};
     for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
         g_autoptr(Files) files = files_new();
         json_t *layer = add_layer(files, "layer", filters[i]);
@@ -243,6 +80,32 @@ static void test_compressions(void)
     g_autoptr(Files) files = files_new();
     g_autofree char *empty = write_layout(files, add_image(files, "", HERE));
     assert_reads(empty, NULL, "");
+}
+
+/* Lazy-pulling formats are runs of gzip members, or of zstd frames with skippable ones between. */
+static void test_runs_of_frames(void)
+{
+    static const struct {
+        int filter;
+        uint8_t gap[8];
+    } cases[] = {{ARCHIVE_FILTER_GZIP, {0}}, {ARCHIVE_FILTER_ZSTD, {0x50, 0x2a, 0x4d, 0x18}}};
+    g_autofree char *half = g_strnfill(256 << 10, 'x');
+    g_autofree char *whole = g_strconcat(half, half, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Files) files = files_new();
+        g_autoptr(GByteArray) run = g_byte_array_new();
+        for (int round = 0; round < 2; round++) {
+            append_packed(run, half, cases[i].filter);
+            g_byte_array_append(run, cases[i].gap, sizeof cases[i].gap);
+        }
+        json_t *layer = add_blob(files, run->data, run->len);
+        g_autofree char *folder =
+            write_layout(files, add_manifest(files, config_for(whole, HERE), layer));
+        assert_reads(folder, NULL, whole);
+        layer = add_blob(files, run->data, run->len - sizeof cases[i].gap - 1);
+        assert_entry_fails(files, add_manifest(files, config_for(whole, HERE), layer),
+                           ERROR_INVALID, "cut short");
+    }
 }
 
 static void test_configuration(void)
@@ -309,6 +172,8 @@ static void test_limits(void)
     assert_entry_fails(files, entry, ERROR_TOO_LARGE, "more than 16 documents");
     assert_entry_fails(files, with(add_image(files, "big", HERE), "size", json_integer(1 << 30)),
                        ERROR_TOO_LARGE, "8 MiB");
+    g_autofree char *nested = g_strnfill(70000, '[');
+    assert_entry_fails(files, add_blob(files, nested, strlen(nested)), ERROR_TOO_LARGE, "values");
     json_t *layers = json_array();
     for (int i = 0; i < 128; i++)
         json_array_append_new(layers, add_blob(files, "x", 1));
@@ -336,7 +201,8 @@ static void test_corrupt_layers(void)
     assert_layer_fails(files, with(json_copy(good), "mediaType", json_string("text/\033[2J")),
                        "no plain container image: it holds text/\\\\x1b");
     assert_layer_fails(files, add_blob(files, "other", 5), "diff id");
-    assert_layer_fails(files, add_blob(files, "\x1f\x8b\x08\0\0\0\0\0\0\0\0\0", 12), "cut short");
+    assert_layer_fails(files, add_blob(files, "\x1f\x8b\x08\0\0\0\0\0\0\0\xff\xff", 12),
+                       "cannot be decompressed");
     put(files, path, "LAYER");
     g_assert_cmpuint(assert_layer_fails(files, json_copy(good), "not match its digest"), ==, 0);
     g_hash_table_remove(files, path);
@@ -458,6 +324,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/local/compressions", test_compressions);
+    g_test_add_func("/local/runs-of-frames", test_runs_of_frames);
     g_test_add_func("/local/configuration", test_configuration);
     g_test_add_func("/local/tags", test_tags);
     g_test_add_func("/local/platforms", test_platforms);
