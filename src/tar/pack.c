@@ -84,7 +84,9 @@ static bool pack_by_type(Packing *packing, Walk *walk)
         return pack_file(packing, walk);
     if (S_ISLNK(mode))
         return pack_symlink(packing, walk);
-    return !S_ISFIFO(mode) || put_inode(packing, walk, TYPE_FIFO, -1);
+    if (S_ISFIFO(mode))
+        return put_inode(packing, walk, TYPE_FIFO, -1);
+    return walk->depth > 0 || tar_refuse(packing->failure, EINVAL, "it is a socket or a device");
 }
 
 static bool pack_entry(Walk *walk, void *context)

@@ -13,7 +13,8 @@ typedef struct {
 
 /* Writes the file, link or folder at `path` as a whole archive whose top entry is named `as`; "."
  * puts a folder's contents at the top. Links are stored, never followed; sockets and devices are
- * left out. Modes, times, numeric owners and hard links are kept. Entries come in sorted order. */
+ * left out of a folder, and refused as `path`. Modes, times in whole seconds, numeric owners and
+ * hard links are kept. Entries come in sorted order. A name may have PATH_MAX - 1 bytes. */
 bool tar_pack(const char *path, const char *as, Sink sink, TarFailure *failure);
 
 /* The parts of tar_pack(), for a caller that makes one archive of several things. */

@@ -188,9 +188,10 @@ static bool make_file(Unpacking *unpacking, const char *name)
     auto_fd fd = openat(unpacking->dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return false;
+    /* NFS reports a full disk only when the file is closed. */
     if (tar_read_data(&unpacking->reader, fd) && set_owner(unpacking, fd, "", &mode) &&
         set_xattrs(unpacking, fd) && fchmod(fd, mode) == 0 &&
-        futimens(fd, (struct timespec[]){mtime, mtime}) == 0)
+        futimens(fd, (struct timespec[]){mtime, mtime}) == 0 && close(fd_steal(&fd)) == 0)
         return true;
     int number = errno;
     unlinkat(unpacking->dir, name, 0);

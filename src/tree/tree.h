@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Removes the file, link or folder `name` in `dir`. One that is not there is no failure. */
+/* Removes the file, link or folder `name` in `dir`. One that is not there is no failure. A mount
+ * point is not entered: it ends the removal with EBUSY. */
 bool tree_remove(int dir, const char *name);
 
 /* Copies an overlay's upper folder into the empty folder `to`, as a layer. Owners, modes, times,

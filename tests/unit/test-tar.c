@@ -197,6 +197,8 @@ static void test_pack_parts(void)
     g_assert_true(tar_add_bytes("x/run", 0700, "hi", 2, sink, &failure));
     g_assert_false(tar_add_path("nothing", "x", sink, &failure));
     g_assert_cmpstr(failure.message, ==, "cannot pack \"nothing\": No such file or directory");
+    g_assert_false(tar_add_path("in/socket", "x", sink, &failure));
+    g_assert_nonnull(strstr(failure.message, "socket or a device"));
     g_assert_true(tar_finish(sink, &failure));
     shell("test \"$(tar -tf a.tar | xargs)\" = './ a b/ b/B b/a c x/link x/run'");
 
