@@ -19,10 +19,9 @@
 
 typedef struct {
     bool merging;
-    int top;
-    int dir; /* the folder below `top` that matches the walk's */
+    Trail trail; /* in step with the walk */
 
-    /* A passing folder in `top` that holds one link to each copy of a hard-linked file, named by
+    /* A passing folder at the top that holds one link to each copy of a hard-linked file, named by
      * the original's inode. Later links are made from there, however long the first one's path. */
     int shelf;
     char shelf_name[32];
@@ -30,7 +29,7 @@ typedef struct {
 
 static void target_clear(Target *target)
 {
-    fd_close(&target->dir);
+    trail_clear(&target->trail);
     fd_close(&target->shelf);
 }
 
@@ -42,13 +41,6 @@ static int open_folder(int dir, const char *name)
 static int open_file(int dir, const char *name)
 {
     return openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-}
-
-static bool move_to(Target *target, const char *name)
-{
-    auto_fd left = target->dir;
-    target->dir = open_folder(left, name);
-    return target->dir >= 0;
 }
 
 /* A change of owner clears set-id bits and capabilities, so it comes first. */
@@ -117,27 +109,28 @@ static bool open_shelf(Target *target)
         return true;
     snprintf(target->shelf_name, sizeof target->shelf_name, ".links-%08x%08x", arc4random(),
              arc4random());
-    if (mkdirat(target->top, target->shelf_name, 0700) == 0)
-        target->shelf = open_folder(target->top, target->shelf_name);
+    if (mkdirat(target->trail.start, target->shelf_name, 0700) == 0)
+        target->shelf = open_folder(target->trail.start, target->shelf_name);
     return target->shelf >= 0;
 }
 
 static bool copy_entry(const Walk *walk, Target *target)
 {
+    int dir = trail_dir(&target->trail);
     if (walk->status.st_nlink < 2)
-        return copy_inode(walk, target->dir);
+        return copy_inode(walk, dir);
     char key[40];
     snprintf(key, sizeof key, "%jx-%jx", (uintmax_t)walk->status.st_dev,
              (uintmax_t)walk->status.st_ino);
     if (!open_shelf(target))
         return false;
-    if (linkat(target->shelf, key, target->dir, walk->name, 0) == 0)
+    if (linkat(target->shelf, key, dir, walk->name, 0) == 0)
         return true;
     /* The last link of a file that has as many as the filesystem allows is the shelf's. */
     if (errno == EMLINK)
-        return renameat(target->shelf, key, target->dir, walk->name) == 0;
-    return errno == ENOENT && copy_inode(walk, target->dir) &&
-           linkat(target->dir, walk->name, target->shelf, key, 0) == 0;
+        return renameat(target->shelf, key, dir, walk->name) == 0;
+    return errno == ENOENT && copy_inode(walk, dir) &&
+           linkat(dir, walk->name, target->shelf, key, 0) == 0;
 }
 
 static bool is_device_whiteout(const Walk *walk)
@@ -169,55 +162,60 @@ static bool is_opaque(int folder)
 
 static bool lay_folder(Walk *walk, Target *target)
 {
+    int dir = trail_dir(&target->trail);
     if (!walk_enter(walk))
         return false;
     /* An overlay ignores the mark on a layer's top folder. */
     if (walk->depth == 0)
-        return xattrs_clear(target->dir);
+        return xattrs_clear(dir);
     struct stat below;
-    bool exists = fstatat(target->dir, walk->name, &below, AT_SYMLINK_NOFOLLOW) == 0;
+    bool exists = fstatat(dir, walk->name, &below, AT_SYMLINK_NOFOLLOW) == 0;
     /* A file or whiteout hid the layers under it, and the folder in its place must too. */
     bool opaque = is_opaque(walk->folder) || (exists && !S_ISDIR(below.st_mode));
-    if (exists && opaque && !tree_remove(target->dir, walk->name))
+    if (exists && opaque && !tree_remove(dir, walk->name))
         return false;
-    if ((!exists || opaque) && mkdirat(target->dir, walk->name, 0700) < 0)
+    if ((!exists || opaque) && mkdirat(dir, walk->name, 0700) < 0)
         return false;
-    return move_to(target, walk->name) && xattrs_clear(target->dir) &&
-           (!opaque || fsetxattr(target->dir, OVERLAY_XATTR("opaque"), "y", 1, 0) == 0);
+    return trail_descend(&target->trail, walk->name) && xattrs_clear(trail_dir(&target->trail)) &&
+           (!opaque ||
+            fsetxattr(trail_dir(&target->trail), OVERLAY_XATTR("opaque"), "y", 1, 0) == 0);
 }
 
 static bool lay_entry(Walk *walk, void *context)
 {
     Target *target = context;
+    int dir = trail_dir(&target->trail);
     if (S_ISDIR(walk->status.st_mode))
         return lay_folder(walk, target);
-    if (target->merging && !tree_remove(target->dir, walk->name))
+    if (target->merging && !tree_remove(dir, walk->name))
         return false;
     bool converts = is_xattr_whiteout(walk);
-    if (target->merging && (converts || is_device_whiteout(walk)) && !hide_whiteouts(target->dir))
+    if (target->merging && (converts || is_device_whiteout(walk)) && !hide_whiteouts(dir))
         return false;
     if (converts)
-        return mknodat(target->dir, walk->name, S_IFCHR, 0) == 0;
+        return mknodat(dir, walk->name, S_IFCHR, 0) == 0;
     if (!target->merging)
         return copy_entry(walk, target);
-    return linkat(walk->dir, walk->name, target->dir, walk->name, 0) == 0 ||
+    return linkat(walk->dir, walk->name, dir, walk->name, 0) == 0 ||
            (errno == EMLINK && copy_entry(walk, target));
 }
 
 static bool finish_folder(Walk *walk, void *context)
 {
     Target *target = context;
-    if (walk->depth == 0 && target->shelf >= 0 && !tree_remove(target->top, target->shelf_name))
+    if (walk->depth == 0 && target->shelf >= 0 &&
+        !tree_remove(target->trail.start, target->shelf_name))
         return false;
-    return copy_attributes(walk->folder, target->dir, &walk->status) &&
-           (walk->depth == 0 || move_to(target, ".."));
+    auto_fd left = -1;
+    return copy_attributes(walk->folder, trail_dir(&target->trail), &walk->status) &&
+           (walk->depth == 0 || trail_ascend(&target->trail, &left));
 }
 
 static bool lay(int from, int to, bool merging)
 {
-    __attribute__((cleanup(target_clear)))
-    Target target = {.merging = merging, .top = to, .dir = open_folder(to, "."), .shelf = -1};
-    return target.dir >= 0 && walk_tree(from, ".", lay_entry, finish_folder, &target);
+    auto_fd top = open_folder(to, ".");
+    __attribute__((cleanup(target_clear))) Target target = {merging, {top}, .shelf = -1};
+    return top >= 0 && walk_tree(from, ".", lay_entry, finish_folder, &target);
 }
 
 bool tree_copy(int from, int to)

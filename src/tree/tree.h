@@ -1,5 +1,5 @@
 /* Whole directory trees that a guest may have shaped: no link is followed, no FIFO blocks, and any
- * depth works with a bounded stack and a few descriptors. Libc alone; false with errno on failure.
+ * depth works with a bounded stack and few descriptors. Libc alone; false with errno on failure.
  */
 #pragma once
 

@@ -44,17 +44,9 @@ static void drop_levels(Walk *walk, size_t kept)
     }
 }
 
-static void replace_dir(Walk *walk, int dir)
-{
-    if (walk->dir != walk->start)
-        fd_close(&walk->dir);
-    walk->dir = dir;
-}
-
 static void walk_clear(Walk *walk)
 {
-    replace_dir(walk, -1);
-    fd_close(&walk->folder);
+    trail_clear(&walk->trail);
     drop_levels(walk, 0);
     buffer_clear(&walk->levels);
     buffer_clear(&walk->path_bytes);
@@ -73,25 +65,6 @@ static bool set_path(Walk *walk, size_t length, const char *name)
     return !path->failed;
 }
 
-static int open_folder(int dir, const char *name, struct stat *status)
-{
-    auto_fd fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return fd >= 0 && fstat(fd, status) == 0 ? fd_steal(&fd) : -1;
-}
-
-/* Opens `name` in `dir` if that is still the folder of `level`. */
-static int reopen(int dir, const char *name, const Level *level)
-{
-    struct stat status;
-    auto_fd fd = open_folder(dir, name, &status);
-    if (fd >= 0 &&
-        (status.st_dev != level->status.st_dev || status.st_ino != level->status.st_ino)) {
-        errno = ENOENT;
-        return -1;
-    }
-    return fd_steal(&fd);
-}
-
 static int is_entry(const struct dirent *entry)
 {
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
@@ -104,15 +77,18 @@ static int compare_entries(const struct dirent **a, const struct dirent **b)
 
 bool walk_enter(Walk *walk)
 {
-    auto_fd folder = open_folder(walk->dir, walk->name, &walk->status);
-    if (folder < 0 || !buffer_reserve(&walk->levels, sizeof(Level)))
+    if (!buffer_reserve(&walk->levels, sizeof(Level)) || !trail_descend(&walk->trail, walk->name))
         return false;
     Level level = {walk->name, walk->status, walk->path_bytes.length - 1};
+    int folder = trail_dir(&walk->trail);
     level.count = scandirat(folder, ".", &level.entries, is_entry, compare_entries);
-    if (level.count < 0)
+    if (level.count < 0) {
+        auto_fd left = -1;
+        trail_ascend(&walk->trail, &left);
         return false;
+    }
     buffer_put(&walk->levels, &level, sizeof level);
-    walk->folder = fd_steal(&folder);
+    walk->folder = folder;
     return true;
 }
 
@@ -121,65 +97,44 @@ bool walk_entry_vanished(void)
     return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
 }
 
-/* Goes down again from the start, as far as the folders are still where they were. */
-static bool retrace(Walk *walk, size_t depth)
+static bool leave_folder(Walk *walk, WalkStep *leave, void *context)
 {
-    replace_dir(walk, walk->start);
-    size_t reached = 0;
-    for (; reached < depth; reached++) {
-        const Level *level = level_at(walk, reached);
-        int dir = reopen(walk->dir, level->name, level);
-        if (dir < 0 && !walk_entry_vanished())
-            return false;
-        if (dir < 0)
-            break;
-        replace_dir(walk, dir);
-    }
-    drop_levels(walk, reached);
-    return true;
-}
-
-/* Climbs out of the innermost folder. ".." is checked, or a rename could lead out of the tree. */
-static bool climb(Walk *walk, WalkStep *leave, void *context)
-{
-    size_t depth = level_count(walk) - 1;
-    Level left = *level_at(walk, depth);
-    drop_levels(walk, depth);
-    walk->folder = walk->dir;
-    walk->dir = depth == 0 ? walk->start : reopen(walk->folder, "..", level_at(walk, depth - 1));
-    if (depth > 0 && walk->dir < 0 && !retrace(walk, depth))
+    Level level = *level_at(walk, level_count(walk) - 1);
+    auto_fd folder = -1;
+    bool returned = trail_ascend(&walk->trail, &folder);
+    if (!returned && !walk_entry_vanished())
         return false;
-    if (leave && level_count(walk) < depth)
+    walk->depth = trail_depth(&walk->trail);
+    drop_levels(walk, walk->depth);
+    if (!leave)
+        return true;
+    if (!returned)
         return fail_with(ESTALE);
-    walk->name = left.name;
-    walk->status = left.status;
-    walk->depth = depth;
-    bool ok = !leave || (set_path(walk, left.path_length, "") && leave(walk, context));
-    fd_close(&walk->folder);
-    return ok;
+    walk->dir = trail_dir(&walk->trail);
+    walk->name = level.name;
+    walk->status = level.status;
+    walk->folder = folder;
+    return set_path(walk, level.path_length, "") && leave(walk, context);
 }
 
 static bool visit_entry(Walk *walk, WalkStep *visit, void *context)
 {
-    walk->depth = level_count(walk);
+    walk->dir = trail_dir(&walk->trail);
+    walk->depth = trail_depth(&walk->trail);
+    walk->folder = -1;
     if (fstatat(walk->dir, walk->name, &walk->status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT && walk->depth > 0;
-    if (!visit(walk, context))
-        return false;
-    if (walk->folder >= 0)
-        replace_dir(walk, fd_steal(&walk->folder));
-    return true;
+    return visit(walk, context);
 }
 
 bool walk_tree(int dir, const char *name, WalkStep *visit, WalkStep *leave, void *context)
 {
-    __attribute__((cleanup(walk_clear)))
-    Walk walk = {.dir = dir, .name = name, .folder = -1, .start = dir};
+    __attribute__((cleanup(walk_clear))) Walk walk = {.name = name, .trail = {dir}};
     bool ok = set_path(&walk, 0, "") && visit_entry(&walk, visit, context);
     while (ok && level_count(&walk) > 0) {
         Level *level = level_at(&walk, level_count(&walk) - 1);
         if (level->next == level->count) {
-            ok = climb(&walk, leave, context);
+            ok = leave_folder(&walk, leave, context);
             continue;
         }
         walk.name = level->entries[level->next++]->d_name;

@@ -1,11 +1,11 @@
-/* The one walker of directory trees. It follows no link, needs no recursion, and holds a few
+/* The one walker of directory trees. It follows no link, needs no recursion, and holds few
  * descriptors at any depth. Entries come in strcmp() order; one that vanishes is passed over. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#include "wire/buffer.h"
+#include "tree/trail.h"
 
 typedef struct {
     int dir; /* the folder that holds the entry */
@@ -16,7 +16,7 @@ typedef struct {
     int folder;       /* the entry itself, after walk_enter() and on leaving; else -1 */
 
     /* The walker's own. */
-    int start;
+    Trail trail;
     Buffer levels;
     Buffer path_bytes;
     void *links;
@@ -27,8 +27,7 @@ typedef bool WalkStep(Walk *walk, void *context);
 
 /* Calls `visit` for `name` in `dir`, and for the entries of each folder that `visit` enters. After
  * a folder's entries it calls `leave`, which may be NULL. When a folder is moved from under the
- * walk, the rest of it is passed over, or with a `leave` that is owed the walk fails with ESTALE.
- */
+ * walk, the rest of it may be passed over; with a `leave` that is owed, that is ESTALE. */
 bool walk_tree(int dir, const char *name, WalkStep *visit, WalkStep *leave, void *context);
 
 /* Opens and lists the folder being visited, so that its entries come next. */

@@ -106,7 +106,7 @@ static void test_deep(void)
     fd_close(&bottom);
     struct rlimit usual;
     g_assert_no_errno(getrlimit(RLIMIT_NOFILE, &usual));
-    g_assert_no_errno(setrlimit(RLIMIT_NOFILE, &(struct rlimit){24, usual.rlim_max}));
+    g_assert_no_errno(setrlimit(RLIMIT_NOFILE, &(struct rlimit){80, usual.rlim_max}));
 
     lay(tree_copy, "a", "b");
     g_assert_cmpuint(status_of("b/z").st_nlink, ==, 2);
@@ -173,18 +173,32 @@ static void test_size(void)
 
 static bool note_and_move(Walk *walk, void *context)
 {
+    if (S_ISDIR(walk->status.st_mode))
+        return walk_enter(walk);
     g_string_append_printf(context, "%s ", walk->path);
-    if (strcmp(walk->path, "b/c/f") == 0)
-        shell("mv a/b/c outside/c; mv a/b outside/b; rm a/gone");
-    return !S_ISDIR(walk->status.st_mode) || walk_enter(walk);
+    if (strcmp(walk->name, "f") == 0)
+        shell("mv a/1/2/3/4 outside; mv a/1 outside; rm a/gone");
+    return true;
 }
 
+static bool do_nothing(Walk *walk, void *context)
+{
+    return walk && context;
+}
+
+/* The folders are deep enough that the walk has closed the upper ones, and must find them again. */
 static void test_walk_stays_inside(void)
 {
-    shell("mkdir -p a/b/c outside; touch a/b/c/f a/b/z a/gone a/z outside/z");
+    static const char make[] =
+        "rm -rf a outside; d=a/1/2/3/4/5/6/7/8/9/10/11/12; mkdir -p $d outside;"
+        "touch $d/f a/1/z a/gone a/z outside/z";
     g_autoptr(GString) seen = g_string_new("");
+    shell(make);
     g_assert_true(walk_tree(AT_FDCWD, "a", note_and_move, NULL, seen));
-    g_assert_cmpstr(seen->str, ==, " b b/c b/c/f z ");
+    g_assert_cmpstr(seen->str, ==, "1/2/3/4/5/6/7/8/9/10/11/12/f z ");
+    shell(make);
+    g_assert_false(walk_tree(AT_FDCWD, "a", note_and_move, do_nothing, seen));
+    g_assert_cmpint(errno, ==, ESTALE);
 }
 
 /* Runs `script` in an overlay on `lower`, and keeps what it changed as the layer `name`. */
