@@ -11,18 +11,17 @@ enum {
     SOCKETS_PER_TURN = 16,
     /* libslirp has no window scaling. With this MTU, two full segments fit in its 64 KiB. */
     SLIRP_MTU = 32767 + 40,
-    ACKNOWLEDGED_OFFSET = ETH_HLEN + sizeof(struct iphdr) + offsetof(struct tcphdr, th_ack),
 };
 
 typedef struct {
     Flow flow;
     int fd;
     uint32_t wanted, watched, ready; /* epoll events */
-    uint32_t acknowledged;           /* by libslirp, in its last direct reply to a segment */
+    uint32_t sent, acknowledged;     /* by libslirp: the next sequence number of each side */
     bool has_gap;                    /* libslirp holds a segment that came early, */
     uint32_t gap_end;                /* which starts here */
-    Segment last;                    /* from the guest, after its SYN */
-    bool broken;                     /* the guest's next segment resets both sides */
+    bool established;
+    bool broken; /* the guest's next segment resets both sides */
 } Connection;
 
 struct Connections {
@@ -33,23 +32,52 @@ struct Connections {
     /* An epoll set of their own, so that many sockets get no more turns than few. */
     Watch sockets;
     Timer turn;
-    const Flow *input; /* of the segment that libslirp is being given */
-    bool replied;      /* to that segment */
+    const Packet *input; /* the segment that libslirp is being given */
+    bool replied;        /* to that segment */
 };
+
+static bool is_after(uint32_t sequence, uint32_t other)
+{
+    return (int32_t)(sequence - other) > 0;
+}
+
+static void note_sent(Connections *connections, const uint8_t *packet, size_t size)
+{
+    struct {
+        struct iphdr ip;
+        struct tcphdr tcp;
+    } head;
+    if (size < sizeof head)
+        return;
+    memcpy(&head, packet, sizeof head);
+    Flow flow = {ntohl(head.ip.saddr), ntohs(head.tcp.th_sport), ntohs(head.tcp.th_dport),
+                 head.ip.protocol};
+    Connection *connection = g_hash_table_lookup(connections->by_flow, &flow);
+    if (!connection)
+        return;
+    uint32_t end = ntohl(head.tcp.th_seq) + size - sizeof head.ip - head.tcp.th_off * 4U +
+                   head.tcp.syn + head.tcp.fin;
+    if (head.tcp.syn || is_after(end, connection->sent))
+        connection->sent = end;
+    connection->acknowledged = ntohl(head.tcp.th_ack);
+    connections->replied = true;
+}
 
 static ssize_t on_slirp_frame(const void *frame, size_t size, void *data)
 {
     Connections *connections = data;
-    const uint8_t *bytes = frame;
-    Connection *connection =
-        connections->input ? g_hash_table_lookup(connections->by_flow, connections->input) : NULL;
-    if (connection && size >= ACKNOWLEDGED_OFFSET + sizeof(uint32_t)) {
-        const uint8_t *number = bytes + ACKNOWLEDGED_OFFSET;
-        connection->acknowledged = ADDRESS(number[0], number[1], number[2], number[3]);
-        connections->replied = true;
-    }
-    tap_send_ip(connections->tap, bytes + ETH_HLEN, size - ETH_HLEN);
+    const uint8_t *packet = (const uint8_t *)frame + ETH_HLEN;
+    note_sent(connections, packet, size - ETH_HLEN);
+    tap_send_ip(connections->tap, packet, size - ETH_HLEN);
     return (ssize_t)size;
+}
+
+/* Sends the guest an empty segment, `behind` the point that libslirp has come to. */
+static void send_bare(const Connections *connections, const Connection *connection, uint8_t flags,
+                      uint32_t behind)
+{
+    Segment segment = {connection->sent - behind, connection->acknowledged, .flags = flags};
+    tap_send_tcp(connections->tap, &connection->flow, segment, NULL, 0);
 }
 
 /* libslirp opens a socket only while it is given a SYN. */
@@ -57,7 +85,8 @@ static void on_slirp_open(int fd, void *data)
 {
     Connections *connections = data;
     Connection *connection = g_new(Connection, 1);
-    *connection = (Connection){*connections->input, fd};
+    *connection = (Connection){connections->input->flow, fd,
+                               .acknowledged = packet_sequence_end(connections->input)};
     g_hash_table_insert(connections->by_fd, GINT_TO_POINTER(fd), connection);
     g_hash_table_insert(connections->by_flow, &connection->flow, connection);
     loop_count(connections->loop, 1);
@@ -135,8 +164,7 @@ static bool start_slirp(Connections *connections)
     if (epoll < 0 || !watch_start(&connections->sockets, connections->loop, epoll, EPOLLIN))
         return false;
     connections->slirp = slirp_new(&config, &callbacks, connections);
-    /* libslirp sends nothing until it has a MAC for the guest. Any will do: the tap sets its own.
-     */
+    /* libslirp sends nothing until it has the guest's MAC. Any will do: the tap sets its own. */
     struct {
         struct ether_header ethernet;
         struct ether_arp arp;
@@ -173,12 +201,10 @@ static void update_watched(G_GNUC_UNUSED void *fd, void *value, void *data)
 static void note_ready(const Connections *connections, Connection *connection, uint32_t events)
 {
     connection->ready = events;
-    if (!(events & EPOLLERR) || connection->watched != EPOLLOUT ||
-        !(connection->last.flags & TH_ACK))
+    if (!(events & EPOLLERR) || connection->watched != EPOLLOUT || !connection->established)
         return;
     connection->broken = true;
-    Segment probe = {connection->last.acknowledged - 1, connection->acknowledged, .flags = TH_ACK};
-    tap_send_tcp(connections->tap, &connection->flow, probe, NULL, 0);
+    send_bare(connections, connection, TH_ACK, 1);
 }
 
 static void on_turn(void *data)
@@ -207,11 +233,6 @@ static void schedule_turn(void *data)
         timer_set(&connections->turn, connections->loop, 0);
 }
 
-static bool is_after(uint32_t sequence, uint32_t other)
-{
-    return (int32_t)(sequence - other) > 0;
-}
-
 /* libslirp gives a whole buffer to each segment that comes early, however small, so a guest could
  * tie up gigabytes. It gets one at a time; the guest sends the others again. */
 static bool is_surplus(const Connection *connection, const Packet *packet)
@@ -233,15 +254,13 @@ static void note_gap(Connection *connection, const Packet *packet)
 /* If the peer closed first, libslirp keeps the finished connection for ten seconds, and a quick run
  * of requests would use up the limit. A guest that is done with it answers one more acknowledgement
  * with a reset, which ends the wait. */
-static void hasten_close(const Connections *connections, const Connection *connection,
-                         const Packet *fin)
+static void hasten_close(const Connections *connections, const Connection *connection)
 {
     struct tcp_info info;
     socklen_t size = sizeof info;
-    Segment again = {fin->segment.acknowledged, connection->acknowledged, .flags = TH_ACK};
     if (getsockopt(connection->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
         (info.tcpi_state == TCP_LAST_ACK || info.tcpi_state == TCP_CLOSE))
-        tap_send_tcp(connections->tap, &connection->flow, again, NULL, 0);
+        send_bare(connections, connection, TH_ACK, 0);
 }
 
 static void give_to_slirp(Connections *connections, Packet *packet)
@@ -249,7 +268,7 @@ static void give_to_slirp(Connections *connections, Packet *packet)
     /* libslirp trusts an urgent pointer past the data, and empties buffers for a SYN's options. */
     if (packet->segment.flags & (TH_SYN | TH_URG))
         packet_rewrite(packet, packet->segment.flags & ~TH_URG);
-    connections->input = &packet->flow;
+    connections->input = packet;
     connections->replied = false;
     slirp_input(connections->slirp, packet->frame, (int)packet->frame_size);
     connections->input = NULL;
@@ -259,7 +278,7 @@ static void give_to_slirp(Connections *connections, Packet *packet)
         return;
     note_gap(connection, packet);
     if (packet->segment.flags & TH_FIN)
-        hasten_close(connections, connection, packet);
+        hasten_close(connections, connection);
 }
 
 static bool may_open(Connections *connections, const Packet *packet)
@@ -281,7 +300,7 @@ void connections_input(Connections *connections, Packet *packet)
         tap_refuse(connections->tap, packet);
         packet_rewrite(packet, TH_RST);
     } else if (connection) {
-        connection->last = packet->segment;
+        connection->established |= !(packet->segment.flags & TH_SYN);
         if (is_surplus(connection, packet))
             return;
     }
@@ -302,8 +321,14 @@ Connections *connections_new(Loop *loop, const Tap *tap)
     return connections;
 }
 
+static void reset_guest(G_GNUC_UNUSED void *fd, void *connection, void *connections)
+{
+    send_bare(connections, connection, TH_RST | TH_ACK, 0);
+}
+
 void connections_free(Connections *connections)
 {
+    g_hash_table_foreach(connections->by_fd, reset_guest, connections);
     stop_slirp(connections);
     g_hash_table_unref(connections->by_flow);
     g_hash_table_unref(connections->by_fd);

@@ -12,6 +12,8 @@ typedef struct Connections Connections;
 
 /* Borrows `tap`. */
 Connections *connections_new(Loop *loop, const Tap *tap);
+
+/* Resets each connection, so that no program in the guest is left waiting. */
 void connections_free(Connections *connections);
 
 /* Takes a TCP segment, which it may rewrite. A SYN must have passed the filter; any other segment

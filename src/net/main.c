@@ -24,7 +24,7 @@ typedef struct {
     Buffer request;
 } Switch;
 
-/* The kernel releases everything, and no exit handler could work under the seccomp filter. */
+/* No exit handler, such as a leak check, could work under the seccomp filter. */
 G_GNUC_NORETURN static void quit(const GError *error)
 {
     if (error)
@@ -75,13 +75,15 @@ static bool serve_request(Switch *all)
 
 static void on_control_ready(void *data)
 {
+    Switch *all = data;
     g_autoptr(GError) error = NULL;
-    while (serve_request(data))
+    while (serve_request(all))
         continue;
     if (errno == EAGAIN)
         return;
     if (errno != ECONNRESET)
         error_set_errno(&error, "cannot read a request from hutchd");
+    g_hash_table_remove_all(all->links);
     quit(error);
 }
 
