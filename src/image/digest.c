@@ -32,11 +32,17 @@ Sink hasher_start(Hasher *hasher, Sink next)
     return (Sink){hash_and_pass_on, hasher};
 }
 
-bool hasher_matches(Hasher *hasher, const char *digest)
+Digest digest_finish(struct sha256_ctx *hash)
 {
     uint8_t sum[SHA256_DIGEST_SIZE];
-    sha256_digest(&hasher->hash, sizeof sum, sum);
-    Digest actual = {DIGEST_PREFIX};
-    base16_encode_update(actual.text + strlen(DIGEST_PREFIX), sizeof sum, sum);
+    sha256_digest(hash, sizeof sum, sum);
+    Digest digest = {DIGEST_PREFIX};
+    base16_encode_update(digest.text + strlen(DIGEST_PREFIX), sizeof sum, sum);
+    return digest;
+}
+
+bool hasher_matches(Hasher *hasher, const char *digest)
+{
+    Digest actual = digest_finish(&hasher->hash);
     return g_str_equal(actual.text, digest);
 }

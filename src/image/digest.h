@@ -18,6 +18,8 @@ bool digest_parse(const char *text, Digest *digest, GError **error);
 
 const char *digest_hex(const Digest *digest);
 
+Digest digest_finish(struct sha256_ctx *hash);
+
 /* Hashes what passes through it. Unlike GLib, nettle uses the processor's SHA instructions. */
 typedef struct {
     struct sha256_ctx hash;
