@@ -20,3 +20,16 @@ char *path_of_data(const char *name)
     g_autofree char *relative = g_build_filename("..", "share", "hutch", name, NULL);
     return path_of_program(relative);
 }
+
+bool path_is_within(const char *path, const char *folder)
+{
+    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
+
+char **read_lines(const char *path)
+{
+    g_autofree char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return g_strsplit(text ? text : "", "\n", -1);
+}

@@ -13,3 +13,9 @@ char *path_of_home(void);
 /* Hutch's programs stand side by side, with their data in ../share/hutch. */
 char *path_of_program(const char *name);
 char *path_of_data(const char *name);
+
+/* Whether `path` is `folder` or lies below it. Both are absolute and canonical. */
+bool path_is_within(const char *path, const char *folder);
+
+/* The lines of a small file; none if it cannot be read. */
+char **read_lines(const char *path);

@@ -83,3 +83,22 @@ char *text_suggestion(const char *word, const char *const *names)
     }
     return closest ? g_strdup_printf("; did you mean \"%s\"?", closest) : g_strdup("");
 }
+
+void text_replace(char **member, const char *text)
+{
+    if (text && *text) {
+        g_free(*member);
+        *member = g_strdup(text);
+    }
+}
+
+void environment_add(char ***environment, char *const *additions)
+{
+    for (; additions && *additions; additions++) {
+        const char *equals = strchr(*additions, '=');
+        g_autofree char *name =
+            equals ? g_strndup(*additions, (size_t)(equals - *additions)) : NULL;
+        if (name)
+            *environment = g_environ_setenv(*environment, name, equals + 1, true);
+    }
+}

@@ -12,3 +12,9 @@ char *text_escape(const char *text, const char *keep);
 
 /* "; did you mean "NAME"?" for the closest of `names` to `word`, or "" if none is close. */
 char *text_suggestion(const char *word, const char *const *names);
+
+/* Puts a copy of `text` in the place of `*member`, unless it is NULL or empty. */
+void text_replace(char **member, const char *text);
+
+/* Sets each "NAME=value" of `additions`, which may be NULL. */
+void environment_add(char ***environment, char *const *additions);

@@ -81,7 +81,7 @@ void buffer_put_strv(Buffer *buffer, char *const *strings)
         buffer_put_string(buffer, strings[i]);
 }
 
-static const uint8_t *reader_take(Reader *reader, size_t size)
+static const uint8_t *reader_skip(Reader *reader, size_t size)
 {
     if (reader->failed || size > reader->left) {
         reader->failed = true;
@@ -93,10 +93,21 @@ static const uint8_t *reader_take(Reader *reader, size_t size)
     return taken;
 }
 
+size_t reader_take(Reader *reader, void *data, size_t size)
+{
+    size = size < reader->left ? size : reader->left;
+    if (size) {
+        memcpy(data, reader->data, size);
+        reader->data += size;
+        reader->left -= size;
+    }
+    return size;
+}
+
 uint32_t reader_u32(Reader *reader)
 {
     uint32_t value = 0;
-    const uint8_t *bytes = reader_take(reader, sizeof value);
+    const uint8_t *bytes = reader_skip(reader, sizeof value);
     if (bytes)
         memcpy(&value, bytes, sizeof value);
     return le32toh(value);
@@ -111,7 +122,7 @@ uint64_t reader_u64(Reader *reader)
 const char *reader_string(Reader *reader)
 {
     size_t length = reader_u32(reader);
-    const char *string = (const char *)reader_take(reader, length + 1);
+    const char *string = (const char *)reader_skip(reader, length + 1);
     if (!string || strnlen(string, length + 1) != length) {
         reader->failed = true;
         return "";

@@ -46,6 +46,9 @@ typedef struct {
 uint32_t reader_u32(Reader *reader);
 uint64_t reader_u64(Reader *reader);
 
+/* Copies out up to `size` bytes, and returns how many. */
+size_t reader_take(Reader *reader, void *data, size_t size);
+
 /* Borrowed from the reader's bytes. An embedded NUL is a failure. */
 const char *reader_string(Reader *reader);
 

@@ -72,3 +72,9 @@ bool channel_receive(Channel *channel, Frame *frame)
             return false;
     return true;
 }
+
+Reader channel_unread(const Channel *channel)
+{
+    return (Reader){channel->input.data + channel->consumed,
+                    channel->input.length - channel->consumed};
+}

@@ -29,3 +29,6 @@ bool channel_receive(Channel *channel, Frame *frame);
 
 /* The same without waiting: fails with EAGAIN while no whole frame has arrived. */
 bool channel_try_receive(Channel *channel, Frame *frame);
+
+/* What has arrived past the last frame, for a conversation that goes on without frames. */
+Reader channel_unread(const Channel *channel);

@@ -5,11 +5,21 @@
 #include <poll.h>
 #include <time.h>
 
-int64_t now_ms(void)
+static int64_t read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int64_t now_ms(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t wall_clock_ms(void)
+{
+    return read_clock(CLOCK_REALTIME);
 }
 
 int poll_timeout(int64_t deadline)

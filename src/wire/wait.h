@@ -16,6 +16,9 @@ typedef struct {
 /* Milliseconds on the monotonic clock. */
 int64_t now_ms(void);
 
+/* Milliseconds since the epoch, for what is stored or shown. */
+int64_t wall_clock_ms(void);
+
 /* The timeout that makes poll() return at `deadline`. */
 int poll_timeout(int64_t deadline);
 

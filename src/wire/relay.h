@@ -1,0 +1,8 @@
+/* Joins two stream sockets. */
+#pragma once
+
+#include "wire/buffer.h"
+
+/* Copies both ways, passing on each side's end of file, until both have ended or one fails.
+ * `early` holds bytes that were already read from `a`. Both sockets are non-blocking. */
+void relay(int a, int b, Reader early);
