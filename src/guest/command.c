@@ -1,0 +1,303 @@
+#include "guest/command.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "wire/fd.h"
+
+enum {
+    ARGV_REPORT_MAX = 4096,
+    PIPE_SIZE_MAX = 1 << 20,
+    DYING_MS = 2000, /* a process that is stuck in the kernel does not hold the answer up */
+    REST_MIN_MS = 100,
+    REST_MAX_MS = 10000,
+};
+
+static void close_pipes(Command *command)
+{
+    channel_close(&command->reports);
+    fd_close(&command->input_fd);
+    fd_close(&command->streams[0]);
+    fd_close(&command->streams[1]);
+}
+
+static void end(Command *command)
+{
+    command->state = COMMAND_ENDED;
+    command->deadline = NO_DEADLINE;
+    command->report.flags |= PROCESS_ENDED;
+    command->report.duration = now_ms() - command->started_at;
+    record_put(&command->output.frames, MESSAGE_EXITED, process_report_members, &command->report);
+    channel_close(&command->reports);
+    fd_close(&command->input_fd);
+    buffer_clear(&command->input);
+}
+
+static void end_unstarted(Command *command)
+{
+    command->report.status = W_EXITCODE(126, 0);
+    end(command);
+}
+
+static void launch(Command *command, Children *children)
+{
+    Spawned spawned;
+    command->started_at = now_ms();
+    if (!spawn(children, &command->request, command->pids, &spawned)) {
+        put_failure(&command->failure, errno, "the sandbox cannot start another process: %s",
+                    strerror(errno));
+        end_unstarted(command);
+        return;
+    }
+    command->state = COMMAND_STARTING;
+    command->reaper = spawned.reaper;
+    command->reports.fd = spawned.reports;
+    command->input_fd = spawned.input;
+    memcpy(command->streams, spawned.output, sizeof command->streams);
+    int64_t timeout = (int64_t)command->request.timeout;
+    command->deadline = timeout ? command->started_at + timeout : NO_DEADLINE;
+}
+
+/* A list whose strings follow it in the same allocation. */
+static char **abridge(char *const *argv)
+{
+    size_t count = 0;
+    size_t size = 0;
+    for (; argv[count] && size < ARGV_REPORT_MAX; count++)
+        size += strlen(argv[count]) + 1;
+    size_t left = MIN(size, ARGV_REPORT_MAX);
+    char **list = calloc(1, (count + 1) * sizeof *list + left + 1);
+    char *text = list ? (char *)(list + count + 1) : NULL;
+    for (size_t i = 0; list && i < count; i++) {
+        size_t length = MIN(strlen(argv[i]) + 1, left);
+        list[i] = memcpy(text, argv[i], length);
+        text += length;
+        left -= length;
+    }
+    return list;
+}
+
+Command *command_start(Children *children, Reader request, uint32_t id, unsigned pids)
+{
+    Command *command = malloc(sizeof *command);
+    if (!command)
+        return NULL;
+    *command = (Command){.pids = pids, .reports.fd = -1, .streams = {-1, -1}, .input_fd = -1};
+    buffer_put(&command->request_bytes, request.data, request.left);
+    request = (Reader){command->request_bytes.data, command->request_bytes.length};
+    if (!record_get(request, exec_request_members, &command->request)) {
+        command_free(command);
+        return NULL;
+    }
+    command->report = (ProcessReport){
+        .id = id,
+        .flags = command->request.flags,
+        .oom_kills = command->request.oom_kills,
+        .service = command->request.service,
+        .argv = abridge(command->request.argv),
+    };
+    launch(command, children);
+    return command;
+}
+
+void command_free(Command *command)
+{
+    close_pipes(command);
+    free(command->report.argv);
+    free(command->request.argv);
+    free(command->request.env);
+    buffer_clear(&command->request_bytes);
+    buffer_clear(&command->failure);
+    buffer_clear(&command->output.frames);
+    buffer_clear(&command->input);
+    free(command);
+}
+
+/* Returns how much it read. What orphans write after the end is read too, so that they can go on.
+ */
+static size_t read_stream(Command *command, int index)
+{
+    int *fd = &command->streams[index];
+    if (*fd < 0)
+        return 0;
+    size_t length = command->output.frames.length;
+    ssize_t got = output_read(&command->output, *fd, index ? MESSAGE_STDERR : MESSAGE_STDOUT);
+    if (command->state == COMMAND_ENDED)
+        command->output.frames.length = length;
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        fd_close(fd);
+    return got > 0 ? (size_t)got : 0;
+}
+
+static void kill_tree(const Command *command)
+{
+    if (command->reaper > 0)
+        kill(command->reaper, SIGKILL);
+}
+
+static void rest(Command *command)
+{
+    bool was_steady = now_ms() - command->started_at > REST_MAX_MS;
+    command->rest =
+        was_steady ? REST_MIN_MS : MIN(MAX(command->rest * 2, REST_MIN_MS), REST_MAX_MS);
+    command->state = COMMAND_RESTING;
+    command->deadline = now_ms() + command->rest;
+    kill_tree(command);
+    close_pipes(command);
+}
+
+static void finish_run(Command *command, int status)
+{
+    /* All that the command wrote is in its pipes by now. An orphan might keep them full for ever.
+     */
+    for (int index = 0; index < 2; index++)
+        for (size_t total = 0, got = 1; got && total <= PIPE_SIZE_MAX; total += got)
+            got = read_stream(command, index);
+    command->report.status = (uint32_t)status;
+    uint32_t restart = status ? EXEC_RESTART_ON_FAILURE : EXEC_RESTART_ON_SUCCESS;
+    if ((command->report.flags & restart) && !(command->report.flags & PROCESS_KILLED))
+        rest(command);
+    else
+        end(command);
+}
+
+static void begin_dying(Command *command)
+{
+    kill_tree(command);
+    channel_close(&command->reports);
+    command->deadline = now_ms() + (command->state == COMMAND_RESTING ? 0 : DYING_MS);
+    command->state = COMMAND_DYING;
+}
+
+static void read_reports(Command *command)
+{
+    Frame frame;
+    while (command->state <= COMMAND_RUNNING) {
+        if (!channel_try_receive(&command->reports, &frame)) {
+            if (errno != EAGAIN)
+                begin_dying(command);
+            return;
+        }
+        if (frame.type == MESSAGE_FAILED) {
+            frame_put(&command->failure, frame.type, frame.payload.data, frame.payload.left);
+            end_unstarted(command);
+        } else if (frame.type == MESSAGE_STARTED) {
+            command->report.pid = reader_u32(&frame.payload);
+            command->state = COMMAND_RUNNING;
+        } else {
+            finish_run(command, (int)reader_u32(&frame.payload));
+        }
+    }
+}
+
+static void write_input(Command *command)
+{
+    Buffer *input = &command->input;
+    ssize_t put = input->length ? write(command->input_fd, input->data, input->length) : 0;
+    if (put >= 0)
+        buffer_consume(input, (size_t)put);
+    bool broken = put < 0 && errno != EAGAIN;
+    if (broken || (command->input_ended && !input->length)) {
+        fd_close(&command->input_fd);
+        buffer_clear(input);
+    }
+}
+
+int64_t command_poll(const Command *command, bool congested,
+                     struct pollfd waits[COMMAND_POLL_COUNT])
+{
+    bool reading = !congested || command->state == COMMAND_ENDED;
+    waits[0] = (struct pollfd){reading ? command->streams[0] : -1, POLLIN};
+    waits[1] = (struct pollfd){reading ? command->streams[1] : -1, POLLIN};
+    waits[2] = (struct pollfd){command->input.length ? command->input_fd : -1, POLLOUT};
+    waits[3] = (struct pollfd){command->reports.fd, POLLIN};
+    return command->deadline;
+}
+
+void command_advance(Command *command, Children *children,
+                     const struct pollfd waits[COMMAND_POLL_COUNT])
+{
+    for (int index = 0; index < 2; index++)
+        if (waits[index].revents)
+            read_stream(command, index);
+    /* A terminal that nobody holds takes no more, and says so only here. */
+    if (waits[2].revents & POLLHUP)
+        buffer_clear(&command->input);
+    if (waits[2].revents)
+        write_input(command);
+    if (waits[3].revents)
+        read_reports(command);
+
+    bool due = command->deadline != NO_DEADLINE && now_ms() >= command->deadline;
+    if (command->state == COMMAND_DYING && (due || (!command->reaper && !children->strays))) {
+        finish_run(command, SIGKILL);
+    } else if (command->state == COMMAND_RESTING && due) {
+        command->report.restarts++;
+        launch(command, children);
+    } else if (due) {
+        command_kill(command, PROCESS_TIMED_OUT);
+    }
+}
+
+bool command_is_hungry(const Command *command)
+{
+    return command->input.length == 0;
+}
+
+void command_feed(Command *command, Reader data)
+{
+    if (command->input_fd < 0 || command->input_ended)
+        return;
+    if (data.left) {
+        buffer_put(&command->input, data.data, data.left);
+        command->input_in_line = data.data[data.left - 1] != '\n';
+    } else if (command->request.flags & EXEC_PTY) {
+        /* A terminal cannot be half closed. Within a line, the first ^D only ends that line. */
+        static const char eof[] = {CEOF, CEOF};
+        buffer_put(&command->input, eof, command->input_in_line ? 2 : 1);
+    } else {
+        command->input_ended = true;
+    }
+    write_input(command);
+}
+
+void command_kill(Command *command, uint32_t reason)
+{
+    if (command->state == COMMAND_ENDED || command->state == COMMAND_DYING) {
+        kill_tree(command);
+        return;
+    }
+    command->report.flags |= reason;
+    begin_dying(command);
+}
+
+bool command_signal(Command *command, int number)
+{
+    if (number == SIGKILL) {
+        command_kill(command, PROCESS_KILLED);
+        return true;
+    }
+    if (command->state != COMMAND_RUNNING)
+        return true;
+    return kill(-(pid_t)command->report.pid, number) == 0 || errno == ESRCH;
+}
+
+bool command_resize(const Command *command, unsigned rows, unsigned cols)
+{
+    if (!(command->request.flags & EXEC_PTY))
+        return fail_with(ENOTTY);
+    struct winsize size = {rows, cols};
+    return command->streams[0] < 0 || ioctl(command->streams[0], TIOCSWINSZ, &size) == 0;
+}
+
+bool command_is_spent(const Command *command)
+{
+    return command->state == COMMAND_ENDED && command->streams[0] < 0 && command->streams[1] < 0;
+}

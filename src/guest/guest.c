@@ -1,0 +1,175 @@
+#include "guest/guest.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "guest/client.h"
+#include "guest/watchdog.h"
+#include "wire/fd.h"
+
+enum {
+    BACKLOG_MAX = 256 << 10, /* output that a client may lag by before the command must wait */
+    KEPT_OUTPUT = 1 << 20,   /* of a background command */
+    KEPT_COMMANDS = 32,      /* background ones that have ended, beside services */
+    SHORTAGE_MS = 20,
+};
+
+/* Where the slowest client of a command has got to; UINT64_MAX if it has none. */
+static uint64_t slowest_position(const Guest *guest, const Command *command)
+{
+    uint64_t position = UINT64_MAX;
+    for (const Client *client = guest->clients; client; client = client->next)
+        if (client->command == command)
+            position = MIN(position, client->position);
+    return position;
+}
+
+static struct pollfd *add_waits(Buffer *waits, size_t count)
+{
+    uint8_t *place = buffer_reserve(waits, count * sizeof(struct pollfd));
+    if (place)
+        waits->length += count * sizeof(struct pollfd);
+    return (struct pollfd *)place;
+}
+
+/* Fills `waits` with the listener, the signals, each command and each client, in that order. */
+static int64_t plan_waits(const Guest *guest, Buffer *waits)
+{
+    size_t count = 2;
+    for (const Command *command = guest->commands; command; command = command->next)
+        count += COMMAND_POLL_COUNT;
+    for (const Client *client = guest->clients; client; client = client->next)
+        count++;
+    waits->length = 0;
+    struct pollfd *wait = add_waits(waits, count);
+    if (!wait)
+        return 0;
+
+    int64_t deadline = watchdog_deadline(guest);
+    *wait++ = (struct pollfd){guest->listener, POLLIN};
+    *wait++ = (struct pollfd){guest->signals, POLLIN};
+    for (const Command *command = guest->commands; command; command = command->next) {
+        uint64_t end = output_end(&command->output);
+        bool congested = end - MIN(slowest_position(guest, command), end) >= BACKLOG_MAX;
+        int64_t due = command_poll(command, congested, wait);
+        deadline = MIN(deadline, due);
+        wait += COMMAND_POLL_COUNT;
+    }
+    for (const Client *client = guest->clients; client; client = client->next)
+        *wait++ = client_poll(client);
+    return deadline;
+}
+
+static void reap(Guest *guest)
+{
+    struct signalfd_siginfo signals[2];
+    if (read(guest->signals, signals, sizeof signals) < 0)
+        return;
+    for (pid_t pid; (pid = children_reap(&guest->children));)
+        for (Command *command = guest->commands; command; command = command->next)
+            if (command->reaper == pid)
+                command->reaper = 0;
+    if (guest->children.strays)
+        children_kill_strays(&guest->children);
+}
+
+static void accept_client(Guest *guest)
+{
+    auto_fd fd = accept4(guest->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0 && errno != EAGAIN)
+        wait_sleep(WAIT_FOREVER, SHORTAGE_MS);
+    /* The workload can reach the socket too. Only a peer outside has no pid here. */
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.pid != 0)
+        return;
+    Client *client = malloc(sizeof *client);
+    if (!client)
+        return;
+    *client = (Client){.next = guest->clients, .channel.fd = fd_steal(&fd)};
+    guest->clients = client;
+    client_read(guest, client, POLLIN);
+}
+
+static void flush_clients(Guest *guest)
+{
+    for (Client **link = &guest->clients; *link;) {
+        Client *client = *link;
+        client_write(client);
+        if (client->finished) {
+            *link = client->next;
+            client_free(client);
+        } else {
+            link = &client->next;
+        }
+    }
+}
+
+static bool is_history(const Command *command)
+{
+    return command->state == COMMAND_ENDED && !command->forgotten && !*command->report.service;
+}
+
+static void tidy_commands(Guest *guest)
+{
+    unsigned kept = 0;
+    for (const Command *command = guest->commands; command; command = command->next)
+        kept += is_history(command) && (command->report.flags & EXEC_BACKGROUND);
+    for (Command **link = &guest->commands; *link;) {
+        Command *command = *link;
+        bool background = command->report.flags & EXEC_BACKGROUND;
+        uint64_t position = slowest_position(guest, command);
+        if (is_history(command) && background && kept > KEPT_COMMANDS) {
+            command->forgotten = true;
+            kept--;
+        }
+        command->forgotten |= is_history(command) && !background && position == UINT64_MAX;
+        output_trim(&command->output, position,
+                    background && !command->forgotten ? KEPT_OUTPUT : 0);
+        if (command->forgotten && position == UINT64_MAX && command_is_spent(command)) {
+            *link = command->next;
+            command_free(command);
+        } else {
+            link = &command->next;
+        }
+    }
+}
+
+static void advance(Guest *guest, const struct pollfd *waits)
+{
+    const struct pollfd *wait = waits + 2;
+    if (waits[1].revents)
+        reap(guest);
+    watchdog_advance(guest);
+    for (Command *command = guest->commands; command; command = command->next) {
+        command_advance(command, &guest->children, wait);
+        wait += COMMAND_POLL_COUNT;
+    }
+    for (Client *client = guest->clients; client; client = client->next)
+        client_read(guest, client, (wait++)->revents);
+    if (waits[0].revents)
+        accept_client(guest);
+    flush_clients(guest);
+    tidy_commands(guest);
+}
+
+void guest_serve(Guest *guest)
+{
+    for (auto_buffer waits = {0};;) {
+        int64_t deadline = plan_waits(guest, &waits);
+        struct pollfd *list = (struct pollfd *)waits.data;
+        if (!waits.failed && poll(list, waits.length / sizeof *list, poll_timeout(deadline)) >= 0) {
+            advance(guest, list);
+        } else if (errno == ENOMEM) {
+            buffer_clear(&waits);
+            wait_sleep(WAIT_FOREVER, SHORTAGE_MS);
+        } else if (errno != EINTR) {
+            return;
+        }
+    }
+}

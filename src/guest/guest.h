@@ -1,0 +1,31 @@
+/* The state of PID 1, which serves every command from one poll() loop. */
+#pragma once
+
+#include "guest/command.h"
+
+/* One connection from hutchd. */
+typedef struct Client {
+    struct Client *next;
+    Channel channel;
+    Buffer reply;     /* goes out before any output */
+    Command *command; /* that it streams, or NULL */
+    uint64_t position;
+    bool served;   /* its request has come */
+    bool greeted;  /* it has been told that the command started */
+    bool finished; /* to be closed */
+} Client;
+
+typedef struct {
+    int listener;
+    int signals;
+    unsigned pids;           /* for commands; 0 for no limit */
+    uint64_t watched_memory; /* for the watchdog; 0 for none */
+    int64_t next_watch;
+    Children children;
+    Command *commands; /* the oldest first */
+    Client *clients;
+    uint32_t last_id;
+} Guest;
+
+/* Returns only if poll() fails. */
+void guest_serve(Guest *guest);

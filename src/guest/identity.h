@@ -1,0 +1,31 @@
+/* The sandbox's users. Its /etc/passwd may be anything, even a FIFO, so PID 1 never calls these. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "wire/protocol.h"
+
+enum {
+    GROUPS_MAX = 256
+};
+
+typedef struct {
+    uid_t uid;
+    gid_t gid;
+    gid_t groups[GROUPS_MAX];
+    size_t group_count;
+    char name[LOGIN_NAME_MAX];
+    char home[PATH_MAX];
+    char shell[PATH_MAX];
+} Identity;
+
+/* Looks up the actor's user, and moves to its working directory. On failure, `failure` gets a
+ * FAILED frame. */
+bool identity_prepare(Identity *identity, Actor actor, Buffer *failure);
+
+/* Becomes that user for good. */
+bool identity_assume(const Identity *identity);
+
+/* As `mkdir -p`. */
+bool make_folders(const char *path);

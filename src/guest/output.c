@@ -1,0 +1,42 @@
+#include "guest/output.h"
+
+#include <unistd.h>
+
+#include "wire/channel.h"
+
+uint64_t output_end(const Output *output)
+{
+    return output->start + output->frames.length;
+}
+
+ssize_t output_read(Output *output, int fd, MessageType type)
+{
+    /* Most reads are short or empty, and only the pages that one fills are touched. */
+    uint8_t data[CHUNK_SIZE];
+    ssize_t got = read(fd, data, sizeof data);
+    if (got > 0)
+        frame_put(&output->frames, type, data, (size_t)got);
+    return got;
+}
+
+Reader output_from(const Output *output, uint64_t position)
+{
+    size_t left = output_end(output) - position;
+    return (Reader){left ? output->frames.data + (position - output->start) : NULL, left};
+}
+
+void output_trim(Output *output, uint64_t position, size_t keep)
+{
+    Buffer *frames = &output->frames;
+    /* Dropping moves all that stays, so it waits until there is a good deal to drop. */
+    if (frames->length <= keep + keep / 4)
+        return;
+    size_t dropped = 0;
+    Frame frame;
+    while (frame_parse(frames->data + dropped, frames->length - dropped, &frame) == 1 &&
+           output->start + dropped + frame.size <= position &&
+           frames->length - dropped - frame.size >= keep)
+        dropped += frame.size;
+    buffer_consume(frames, dropped);
+    output->start += dropped;
+}

@@ -1,0 +1,73 @@
+#include "guest/replace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "guest/identity.h"
+#include "wire/channel.h"
+#include "wire/fd.h"
+
+static bool fill(int fd, const FileRequest *request, Source source)
+{
+    char data[CHUNK_SIZE];
+    ssize_t got;
+    while ((got = source.read(source.context, data, sizeof data)) > 0)
+        if (!fd_write(fd, data, (size_t)got, WAIT_FOREVER))
+            return false;
+    return got == 0 && (!(request->flags & FILE_SET_MODE) || fchmod(fd, request->mode) == 0);
+}
+
+static bool write_in_place(const char *path, const FileRequest *request, Source source)
+{
+    int how = request->flags & FILE_APPEND ? O_APPEND : O_TRUNC;
+    auto_fd fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | how, 0666);
+    return fd >= 0 && fill(fd, request, source);
+}
+
+/* `old` is NULL for a new file. */
+static bool write_beside(const char *path, const char *folder, const struct statx *old,
+                         const FileRequest *request, Source source)
+{
+    char temporary[PATH_MAX];
+    if (snprintf(temporary, sizeof temporary, "%s/.hutch-XXXXXX", folder) >= PATH_MAX)
+        return fail_with(ENAMETOOLONG);
+    auto_fd fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return old && errno == EACCES ? write_in_place(path, request, source) : false;
+    /* A user who may write another's file cannot always give the new one away. */
+    bool same_owner = old && fchown(fd, old->stx_uid, old->stx_gid) == 0;
+    mode_t mode = old ? old->stx_mode & (same_owner ? 07777 : 0777) : 0644;
+    if (fill(fd, request, source) && ((request->flags & FILE_SET_MODE) || fchmod(fd, mode) == 0) &&
+        rename(temporary, path) == 0)
+        return true;
+    int number = errno;
+    unlink(temporary);
+    return fail_with(number);
+}
+
+bool replace_file(const FileRequest *request, Source source)
+{
+    auto_free char *resolved = realpath(request->path, NULL);
+    const char *path = resolved ? resolved : request->path;
+    auto_free char *copy = strdup(path);
+    const char *folder = copy ? dirname(copy) : NULL;
+    struct statx old;
+    bool exists = statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &old) == 0;
+    if (!folder || (!exists && (errno != ENOENT || !make_folders(folder))))
+        return false;
+    if ((exists && S_ISDIR(old.stx_mode)) || (*path && path[strlen(path) - 1] == '/'))
+        return fail_with(EISDIR);
+
+    /* No rename can stand in for these: a device, a dangling link, a file that is mounted. */
+    bool special = exists && (!S_ISREG(old.stx_mode) || old.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+    if (special || (request->flags & FILE_APPEND))
+        return write_in_place(path, request, source);
+    return (!exists || access(path, W_OK) == 0) &&
+           write_beside(path, folder, exists ? &old : NULL, request, source);
+}

@@ -1,0 +1,8 @@
+/* Writes a file so that a failure midway leaves the old one whole. */
+#pragma once
+
+#include "wire/protocol.h"
+#include "wire/stream.h"
+
+/* Takes the request's path, mode, FILE_SET_MODE and FILE_APPEND. */
+bool replace_file(const FileRequest *request, Source source);

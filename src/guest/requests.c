@@ -1,0 +1,134 @@
+#include "guest/requests.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "guest/files.h"
+#include "guest/port.h"
+#include "wire/fd.h"
+
+static void answer(Client *client, bool done, const char *what)
+{
+    if (done)
+        frame_put(&client->reply, MESSAGE_OK, NULL, 0);
+    else
+        put_failure(&client->reply, errno, "cannot %s: %s", what, strerror(errno));
+}
+
+static void start_command(Guest *guest, Client *client, const Frame *frame)
+{
+    Command **last = &guest->commands;
+    while (*last)
+        last = &(*last)->next;
+    *last = command_start(&guest->children, frame->payload, ++guest->last_id, guest->pids);
+    client->command = *last;
+    if (!*last)
+        answer(client, false, "start the command");
+}
+
+static bool is_listed(const Command *command)
+{
+    return !command->forgotten && (command->report.pid || command->state != COMMAND_ENDED);
+}
+
+/* On failure the client has its answer. */
+static Command *find_command(const Guest *guest, Client *client, const char *name)
+{
+    for (Command *command = guest->commands; command && *name; command = command->next) {
+        char id[16];
+        snprintf(id, sizeof id, "%u", command->report.id);
+        if (is_listed(command) && (!strcmp(name, id) || !strcmp(name, command->report.service)))
+            return command;
+    }
+    put_failure(&client->reply, ESRCH, "the sandbox has no command or service \"%s\"", name);
+    return NULL;
+}
+
+static void attach(Guest *guest, Client *client, const ProcessRequest *request)
+{
+    Command *command = find_command(guest, client, request->process);
+    if (!command)
+        return;
+    if (!(command->report.flags & EXEC_BACKGROUND)) {
+        put_failure(&client->reply, EBUSY, "command %u was not started in the background",
+                    command->report.id);
+    } else if (request->first) {
+        client->command = command;
+        client->position = command->output.start;
+    } else {
+        record_put(&client->reply, MESSAGE_STARTED, process_report_members, &command->report);
+        buffer_put(&client->reply, command->output.frames.data, command->output.frames.length);
+        frame_put(&client->reply, MESSAGE_END, NULL, 0);
+    }
+}
+
+static void send_signal(Guest *guest, Client *client, const ProcessRequest *request)
+{
+    Command *command = find_command(guest, client, request->process);
+    if (command)
+        answer(client, command_signal(command, (int)request->first), "send the signal");
+}
+
+static void resize(Guest *guest, Client *client, const ProcessRequest *request)
+{
+    const Command *command = find_command(guest, client, request->process);
+    if (command && !command_resize(command, request->first, request->second))
+        put_failure(&client->reply, EINVAL, "command %u has no terminal", command->report.id);
+    else if (command)
+        answer(client, true, NULL);
+}
+
+static void list_processes(Guest *guest, Client *client, const ProcessRequest *request)
+{
+    const Command *only = *request->process ? find_command(guest, client, request->process) : NULL;
+    if (*request->process && !only)
+        return;
+    for (const Command *command = guest->commands; command; command = command->next)
+        if (only ? command == only : is_listed(command))
+            record_put(&client->reply, MESSAGE_PROCESS, process_report_members, &command->report);
+    frame_put(&client->reply, MESSAGE_END, NULL, 0);
+}
+
+/* For a host with no freezer. */
+static void freeze(Guest *guest, Client *client, const ProcessRequest *request)
+{
+    (void)guest;
+    answer(client, kill(-1, request->first ? SIGSTOP : SIGCONT) == 0 || errno == ESRCH,
+           "signal the sandbox's processes");
+}
+
+static void hand_to_worker(Guest *guest, Client *client, const Frame *frame)
+{
+    pid_t pid = children_fork(&guest->children, &client->channel.fd, 1);
+    if (pid == 0) {
+        prctl(PR_SET_NAME, "hutch-worker");
+        client->channel.wait = WAIT_FOREVER;
+        (frame->type == REQUEST_CONNECT ? serve_port : serve_file)(&client->channel, frame);
+        _exit(EXIT_SUCCESS);
+    }
+    if (pid < 0)
+        answer(client, false, "start another process in the sandbox");
+    client->finished = pid > 0;
+}
+
+void serve_request(Guest *guest, Client *client, const Frame *frame)
+{
+    static void (*const about_processes[])(Guest *, Client *, const ProcessRequest *) = {
+        [REQUEST_ATTACH] = attach, [REQUEST_SIGNAL] = send_signal,       [REQUEST_RESIZE] = resize,
+        [REQUEST_FREEZE] = freeze, [REQUEST_PROCESSES] = list_processes,
+    };
+    ProcessRequest request;
+    if (frame->type == REQUEST_EXEC)
+        start_command(guest, client, frame);
+    else if (frame->type >= COUNT(about_processes) || !about_processes[frame->type])
+        hand_to_worker(guest, client, frame);
+    else if (record_get(frame->payload, process_request_members, &request))
+        about_processes[frame->type](guest, client, &request);
+    else
+        answer(client, false, "read the request");
+}
