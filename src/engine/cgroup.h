@@ -1,0 +1,46 @@
+/* One sandbox's cgroup: a folder of the same name in each hierarchy, v1 or v2. */
+#pragma once
+
+#include <stdint.h>
+
+#include "engine/hierarchy.h"
+#include "wire/wait.h"
+
+typedef struct {
+    char name[48];
+    const Hierarchy *of[CONTROLLER_COUNT]; /* NULL for a controller that it does not have */
+} Cgroup;
+
+/* Zero is no limit. */
+typedef struct {
+    double cpu;
+    uint64_t memory;
+    int64_t pids;
+} Limits;
+
+typedef enum {
+    COUNTER_MEMORY,
+    COUNTER_CPU_MICROSECONDS,
+    COUNTER_PIDS,
+    COUNTER_OOM_KILLS,
+    COUNTER_COUNT,
+} Counter;
+
+/* Sets the limits that have a controller. On failure, the caller still removes it. */
+bool cgroup_create(Cgroup *cgroup, const GArray *hierarchies, const char *handle,
+                   const Limits *limits, GError **error);
+
+/* Finds what there is of a cgroup that an earlier hutchd made. */
+void cgroup_find(Cgroup *cgroup, const GArray *hierarchies, const char *handle);
+
+/* Its folders of one version, each once. */
+char **cgroup_folders(const Cgroup *cgroup, bool v2);
+
+/* -1 for what is not counted. */
+int64_t cgroup_count(const Cgroup *cgroup, Counter counter);
+
+/* Needs the freezer. Freezing returns once every process stands still. */
+bool cgroup_freeze(const Cgroup *cgroup, bool frozen, Wait wait, GError **error);
+
+/* Once its processes have ended. */
+void cgroup_remove(Cgroup *cgroup);

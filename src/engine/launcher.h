@@ -1,0 +1,31 @@
+/* hutchd's side of the launcher, which alone forks, clones and mounts. Safe between threads.
+ *
+ * An order is never abandoned halfway, so none takes a Wait. A launcher that has died is started
+ * again by the next order. */
+#pragma once
+
+#include "engine/ids.h"
+#include "engine/orders.h"
+
+typedef struct Launcher Launcher;
+
+/* Returns once no worker of an earlier launcher is left in this home. */
+Launcher *launcher_new(const char *home, const IdRange *ids, GError **error);
+void launcher_free(Launcher *launcher);
+
+const IdRange *launcher_ids(const Launcher *launcher);
+
+/* Opens a folder of the home in which workers make and remove trees, making it if need be. */
+int launcher_open_folder(const Launcher *launcher, const char *name, GError **error);
+
+/* Returns PID 1's pidfd. `*tap` is set if the order asks for one. */
+int launcher_boot(Launcher *launcher, const BootOrder *order, int *tap, GError **error);
+
+/* For the orders that take and bring at most a descriptor. `brought` may be NULL. */
+bool launcher_order(Launcher *launcher, OrderType type, int taken, int *brought, GError **error);
+
+/* For the orders about trees. `size` may be NULL. */
+bool launcher_tree(Launcher *launcher, OrderType type, const TreeOrder *order, uint64_t *size,
+                   GError **error);
+
+bool launcher_remove(Launcher *launcher, const char *path, GError **error);

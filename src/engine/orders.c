@@ -1,0 +1,23 @@
+#include "engine/orders.h"
+
+const Member boot_order_members[] = {
+    MEMBER(BootOrder, folder, STRING),
+    MEMBER(BootOrder, layers, STRV),
+    MEMBER(BootOrder, system_paths, STRV),
+    MEMBER(BootOrder, mounts, STRV),
+    MEMBER(BootOrder, covers, STRV),
+    MEMBER(BootOrder, cgroups_v1, STRV),
+    MEMBER(BootOrder, cgroup_v2, STRING),
+    MEMBER(BootOrder, tap, U32),
+    MEMBER(BootOrder, pids, U32),
+    MEMBER(BootOrder, pinned_cpus, U32),
+    MEMBER(BootOrder, watched_memory, U64),
+    MEMBER(BootOrder, shared_memory, U64),
+    {0},
+};
+
+const Member tree_order_members[] = {
+    MEMBER(TreeOrder, from, STRV),
+    MEMBER(TreeOrder, to, STRING),
+    {0},
+};

@@ -1,0 +1,56 @@
+/* All that hutchd can ask of the launcher.
+ *
+ * hutchd sends one end of a fresh SOCK_SEQPACKET pair over the launcher's control socket, and a
+ * worker that the launcher forks reads one order from it. The answer is DONE or FAILED, and a
+ * descriptor may travel with a packet. Paths that are not absolute start at the home. */
+#pragma once
+
+#include "wire/record.h"
+
+#define GUEST_SOCKET "guest.sock" /* these two are in a sandbox's folder */
+#define UPPER_FOLDER "upper"
+
+enum {
+    LAUNCHER_CONTROL_FD = 3
+};
+
+typedef enum {
+    ORDER_BOOT,      /* BootOrder. DONE brings PID 1's pidfd, and a second DONE the tap. */
+    ORDER_OPEN_TAP,  /* takes a sandbox's pidfd; DONE brings its tap */
+    ORDER_DROP_TAP,  /* takes a sandbox's pidfd */
+    ORDER_START_NET, /* DONE brings the control socket of a new hutch-net */
+    ORDER_PROBE,     /* tries to make the namespaces of a sandbox */
+    ORDER_REMOVE,    /* TreeOrder, as the rest: removes each of `from` */
+    ORDER_MEASURE,   /* DONE holds the size of all of `from` */
+    ORDER_COPY,      /* copies the upper `from` to the new layer `to`; DONE holds its size */
+    ORDER_MOVE,      /* the same, for an upper that is no longer needed */
+    ORDER_MERGE,     /* the same, from several layers, the lowest first */
+    ORDER_COUNT,
+
+    ANSWER_DONE,
+    ANSWER_FAILED, /* an ErrorKind and a message */
+} OrderType;
+
+/* A sandbox's whole policy. */
+typedef struct {
+    const char *folder;
+    char **layers;       /* the topmost first */
+    char **system_paths; /* the host's own, shown read-only in the same place */
+    char **mounts;       /* three strings each: the source, the destination, and "ro" or "rw" */
+    char **covers;       /* folders inside mounts that an empty one hides */
+    char **cgroups_v1;
+    const char *cgroup_v2;
+    uint32_t tap;
+    uint32_t pids;
+    uint32_t pinned_cpus;
+    uint64_t watched_memory;
+    uint64_t shared_memory; /* the size of /dev/shm */
+} BootOrder;
+
+typedef struct {
+    char **from;
+    const char *to;
+} TreeOrder;
+
+extern const Member boot_order_members[];
+extern const Member tree_order_members[];

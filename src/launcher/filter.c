@@ -1,0 +1,200 @@
+#include "launcher/filter.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/syscalls.h"
+#include "wire/fd.h"
+
+#define IS(argument, value)                                                                        \
+    {                                                                                              \
+        argument, SCMP_CMP_EQ, value                                                               \
+    }
+#define ABOVE(argument, value)                                                                     \
+    {                                                                                              \
+        argument, SCMP_CMP_GT, value                                                               \
+    }
+#define HAS(argument, bits)                                                                        \
+    {                                                                                              \
+        argument, SCMP_CMP_MASKED_EQ, bits, bits                                                   \
+    }
+/* The kernel reads only these bits, so the others must not hide a value. */
+#define MASKED(argument, mask, value)                                                              \
+    {                                                                                              \
+        argument, SCMP_CMP_MASKED_EQ, mask, value                                                  \
+    }
+
+/* A call that meets the conditions returns `number` at once; 0 feigns success. */
+typedef struct {
+    const char *call;
+    int number;
+    struct scmp_arg_cmp conditions[2];
+} Exception;
+
+typedef struct {
+    scmp_filter_ctx context;
+    int failure; /* the first, as a negative errno */
+} Compiler;
+
+static const Exception general_exceptions[] = {
+    {"ioctl", EPERM, {MASKED(1, UINT32_MAX, TIOCSTI)}},
+    {"ioctl", EPERM, {MASKED(1, UINT32_MAX, TIOCLINUX)}},
+    {"unshare", EPERM, {HAS(0, CLONE_NEWUSER)}},
+    {"clone", EPERM, {HAS(0, CLONE_NEWUSER)}}, /* the other namespaces need a capability */
+    {"socketpair", EAFNOSUPPORT, {ABOVE(0, AF_UNIX)}},
+    /* These would flush the whole host. An overlay's upper is synced when its sandbox stops. */
+    {"sync", 0},
+    {"syncfs", 0},
+    {0},
+};
+
+static const Exception one_id_exceptions[] = {
+    {"chown"},    {"lchown"},   {"fchown"},    {"fchownat"},  {"setuid"},    {"setgid"},
+    {"setreuid"}, {"setregid"}, {"setresuid"}, {"setresgid"}, {"setgroups"}, {0},
+};
+
+/* Where each call that can give a file its mode takes that. openat2() hides it in a struct. */
+static const struct {
+    const char *call;
+    unsigned argument;
+} mode_arguments[] = {
+    {"chmod", 1}, {"fchmod", 1}, {"fchmodat", 2}, {"fchmodat2", 2}, {"creat", 1},
+    {"open", 2},  {"openat", 3}, {"mknod", 1},    {"mknodat", 2},
+};
+
+static void add_rule(Compiler *compiler, uint32_t action, const char *call,
+                     const struct scmp_arg_cmp conditions[2])
+{
+    /* A call that this architecture or libseccomp does not know is on no list, and so denied. */
+    int number = seccomp_syscall_resolve_name(call);
+    unsigned count = conditions ? !!conditions[0].op + !!conditions[1].op : 0;
+    if (number >= 0 && compiler->failure == 0)
+        compiler->failure =
+            seccomp_rule_add_array(compiler->context, action, number, count, conditions);
+}
+
+static void add_exception(Compiler *compiler, const Exception *exception)
+{
+    add_rule(compiler, SCMP_ACT_ERRNO(exception->number), exception->call, exception->conditions);
+}
+
+#define EXCEPT(compiler, ...) add_exception(compiler, &(Exception){__VA_ARGS__})
+
+static void add_exceptions(Compiler *compiler, const Exception *exceptions)
+{
+    for (; exceptions->call; exceptions++)
+        add_exception(compiler, exceptions);
+}
+
+/* Leaves Unix sockets, TCP, UDP, ping and the netlink that lists interfaces and sockets. The rest
+ * is little-used kernel code, which asking for would even load. */
+static void restrict_sockets(Compiler *compiler)
+{
+    static const int internet[] = {AF_INET, AF_INET6};
+    static const int type_mask = 0xf;
+    EXCEPT(compiler, "socket", EAFNOSUPPORT, {ABOVE(0, AF_NETLINK)});
+    for (int family = AF_INET + 1; family < AF_NETLINK; family++)
+        if (family != AF_INET6)
+            EXCEPT(compiler, "socket", EAFNOSUPPORT, {IS(0, family)});
+    for (size_t i = 0; i < G_N_ELEMENTS(internet); i++) {
+        EXCEPT(compiler, "socket", EPROTONOSUPPORT, {IS(0, internet[i]), ABOVE(2, IPPROTO_ICMPV6)});
+        for (int type = SOCK_RDM; type <= SOCK_PACKET; type++)
+            EXCEPT(compiler, "socket", EPROTONOSUPPORT,
+                   {IS(0, internet[i]), MASKED(1, type_mask, type)});
+    }
+    EXCEPT(compiler, "socket", EPROTONOSUPPORT, {IS(0, AF_NETLINK), ABOVE(2, NETLINK_SOCK_DIAG)});
+}
+
+static void forbid_set_id(Compiler *compiler)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(mode_arguments); i++) {
+        EXCEPT(compiler, mode_arguments[i].call, EPERM, {HAS(mode_arguments[i].argument, S_ISUID)});
+        EXCEPT(compiler, mode_arguments[i].call, EPERM, {HAS(mode_arguments[i].argument, S_ISGID)});
+    }
+    EXCEPT(compiler, "openat2", ENOSYS);
+}
+
+static Compiler compiler_new(uint32_t otherwise)
+{
+    Compiler compiler = {.context = seccomp_init(otherwise)};
+    compiler.failure =
+        seccomp_attr_set(compiler.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
+    return compiler;
+}
+
+static GBytes *compiler_finish(Compiler *compiler, GError **error)
+{
+    auto_fd file = memfd_create("seccomp", MFD_CLOEXEC);
+    int failure =
+        compiler->failure ? compiler->failure : seccomp_export_bpf(compiler->context, file);
+    seccomp_release(compiler->context);
+    char *program = NULL;
+    size_t size = 0;
+    if (failure)
+        return fail_null(error, ERROR_UNSUPPORTED, "cannot compile a seccomp filter: %s",
+                         g_strerror(-failure));
+    return g_file_get_contents(fd_path(file).text, &program, &size, error)
+               ? g_bytes_new_take(program, size)
+               : NULL;
+}
+
+static GBytes *compile_allowed(GError **error)
+{
+    static const unsigned binary_tree = 2;
+    Compiler compiler = compiler_new(SCMP_ACT_ERRNO(ENOSYS));
+    seccomp_attr_set(compiler.context, SCMP_FLTATR_CTL_OPTIMIZE, binary_tree);
+    for (const char *const *call = allowed_syscalls; *call; call++)
+        add_rule(&compiler, SCMP_ACT_ALLOW, *call, NULL);
+    return compiler_finish(&compiler, error);
+}
+
+static GBytes *compile_exceptions(bool one_id, bool set_id, GError **error)
+{
+    Compiler compiler = compiler_new(SCMP_ACT_ALLOW);
+    add_exceptions(&compiler, general_exceptions);
+    restrict_sockets(&compiler);
+    if (one_id)
+        add_exceptions(&compiler, one_id_exceptions);
+    if (!set_id)
+        forbid_set_id(&compiler);
+    return compiler_finish(&compiler, error);
+}
+
+bool filters_compile(Filters *filters, bool one_id, GError **error)
+{
+    return (filters->allowed = compile_allowed(error)) &&
+           (filters->exceptions = compile_exceptions(one_id, true, error)) &&
+           (filters->exceptions_without_set_id = compile_exceptions(one_id, false, error));
+}
+
+void filters_clear(Filters *filters)
+{
+    g_bytes_unref(filters->allowed);
+    g_bytes_unref(filters->exceptions);
+    g_bytes_unref(filters->exceptions_without_set_id);
+}
+
+static bool apply(GBytes *filter)
+{
+    size_t size = 0;
+    struct sock_fprog program = {.filter = (struct sock_filter *)g_bytes_get_data(filter, &size)};
+    program.len = size / sizeof *program.filter;
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
+bool filters_apply(const Filters *filters, bool set_id, GError **error)
+{
+    return (apply(filters->allowed) &&
+            apply(set_id ? filters->exceptions : filters->exceptions_without_set_id)) ||
+           fail_errno(error, "cannot apply the seccomp filter");
+}
