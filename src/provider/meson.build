@@ -1,0 +1,17 @@
+provider = declare_dependency(
+  link_with: static_library(
+    'provider',
+    files(
+      'native/doctor.c',
+      'native/host.c',
+      'native/machine.c',
+      'native/native.c',
+      'native/runtime.c',
+      'native/spares.c',
+      'native/uplink.c',
+      'provider.c',
+    ),
+    dependencies: common,
+  ),
+  dependencies: [config, net, store, template],
+)

@@ -1,0 +1,243 @@
+#include "provider/native/doctor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/paths.h"
+#include "provider/native/machine.h"
+#include "wire/fd.h"
+
+#define DELEGATE_FIX                                                                               \
+    "run `hutch shutdown`, then start hutchd in a cgroup of its own:\n"                            \
+    "  systemd-run --user --scope -p Delegate=yes hutch serve --detach\n"                          \
+    "as root, leave out --user. systemd before 252 gives users no cpu controller unless\n"         \
+    "user@.service has `Delegate=cpu memory pids`. On cgroup v1, only root has cgroups."
+
+G_GNUC_PRINTF(3, 4)
+static Check verdict(CheckStatus status, const char *fix, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *detail = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return (Check){
+        .status = status, .detail = detail, .fix = status == CHECK_OK ? NULL : g_strdup(fix)};
+}
+
+static Check check_kernel(G_GNUC_UNUSED Native *native)
+{
+    struct utsname system;
+    uname(&system);
+    return verdict(strverscmp(system.release, "5.15") >= 0 ? CHECK_OK : CHECK_FAILED,
+                   "boot Linux 5.15 or later", "Linux %s", system.release);
+}
+
+static bool sysctl_is(const char *name, const char *value)
+{
+    g_autofree char *path = g_strdelimit(g_strconcat("/proc/sys/", name, NULL), ".", '/');
+    char text[32];
+    return file_read_text(AT_FDCWD, path, text, sizeof text) &&
+           g_str_equal(g_strchomp(text), value);
+}
+
+static Check blame_apparmor(void)
+{
+    g_autofree char *profile_path = path_of_data("apparmor/hutch");
+    g_autofree char *launcher = path_of_program("hutch-launcher");
+    g_autofree char *profile = g_shell_quote(profile_path);
+    g_autofree char *setting = g_strdup_printf("@{hutch_launcher}=\"%s\"", launcher);
+    g_autofree char *quoted = g_shell_quote(setting);
+    g_autofree char *fix =
+        g_strdup_printf("load Hutch's profile, which lifts that limit for the launcher alone:\n"
+                        "  (echo %s; cat %s) | sudo tee /etc/apparmor.d/hutch\n"
+                        "  sudo apparmor_parser -r /etc/apparmor.d/hutch && hutch shutdown",
+                        quoted, profile);
+    return verdict(CHECK_FAILED, fix,
+                   "AppArmor restricts them (kernel.apparmor_restrict_unprivileged_userns is 1)");
+}
+
+static Check check_namespaces(Native *native)
+{
+    static const char *const switches[][2] = {
+        {"user.max_user_namespaces", "28633"}, {"kernel.unprivileged_userns_clone", "1"},
+        {"user.max_mnt_namespaces", "28633"},  {"user.max_pid_namespaces", "28633"},
+        {"user.max_net_namespaces", "28633"},  {"user.max_ipc_namespaces", "28633"},
+        {"user.max_uts_namespaces", "28633"},
+    };
+    g_autoptr(GError) error = NULL;
+    if (launcher_order(native->store->launcher, ORDER_PROBE, -1, NULL, &error))
+        return verdict(CHECK_OK, NULL, "can be made");
+    for (size_t i = 0; i < G_N_ELEMENTS(switches); i++) {
+        g_autofree char *fix = g_strdup_printf(
+            "sudo sysctl %s=%s, and put the same in /etc/sysctl.d", switches[i][0], switches[i][1]);
+        if (sysctl_is(switches[i][0], "0"))
+            return verdict(CHECK_FAILED, fix, "%s is 0", switches[i][0]);
+    }
+    if (geteuid() != 0 && sysctl_is("kernel.apparmor_restrict_unprivileged_userns", "1"))
+        return blame_apparmor();
+    return verdict(CHECK_FAILED,
+                   "in a Docker container, add --privileged, or --security-opt with each of "
+                   "seccomp=unconfined, apparmor=unconfined and systempaths=unconfined",
+                   "%s", error->message);
+}
+
+static Check check_seccomp(G_GNUC_UNUSED Native *native)
+{
+    bool present = prctl(PR_GET_SECCOMP) >= 0;
+    return verdict(present ? CHECK_OK : CHECK_FAILED, "use a kernel with CONFIG_SECCOMP_FILTER",
+                   present ? "available" : "missing");
+}
+
+static Check check_children(G_GNUC_UNUSED Native *native)
+{
+    bool present = access("/proc/thread-self/children", R_OK) == 0;
+    return verdict(present ? CHECK_OK : CHECK_FAILED, "use a kernel with CONFIG_PROC_CHILDREN",
+                   present ? "listed in /proc" : "not listed in /proc, so no timeout can end one");
+}
+
+static Check check_filesystem(Native *native)
+{
+    static const char fix[] = "set HUTCH_HOME to a folder on a local ext4, XFS, Btrfs or ZFS 2.2 "
+                              "filesystem; in a container, to a volume";
+    static const struct {
+        uint32_t magic;
+        const char *name;
+    } unfit[] = {
+        {NFS_SUPER_MAGIC, "NFS"},     {OVERLAYFS_SUPER_MAGIC, "an overlay"},
+        {FUSE_SUPER_MAGIC, "FUSE"},   {CIFS_SUPER_MAGIC, "SMB"},
+        {SMB2_SUPER_MAGIC, "SMB"},    {V9FS_MAGIC, "9p"},
+        {CEPH_SUPER_MAGIC, "CephFS"}, {ECRYPTFS_SUPER_MAGIC, "eCryptfs"},
+        {MSDOS_SUPER_MAGIC, "FAT"},
+    };
+    const char *home = native->store->home;
+    struct statfs disk = {0};
+    fstatfs(native->folder, &disk);
+    for (size_t i = 0; i < G_N_ELEMENTS(unfit); i++)
+        if ((uint32_t)disk.f_type == unfit[i].magic)
+            return verdict(CHECK_FAILED, fix, "%s is on %s, which cannot hold an overlay", home,
+                           unfit[i].name);
+    if (fgetxattr(native->folder, "user.hutch", NULL, 0) < 0 && errno == EOPNOTSUPP)
+        return verdict(CHECK_FAILED, fix, "%s is on a filesystem with no user xattrs", home);
+    if (store_is_full(native->store))
+        return verdict(CHECK_FAILED, "free some space; `hutch gc` may help",
+                       "the disk of %s is full", home);
+    return verdict(CHECK_OK, NULL, "%s", home);
+}
+
+static Check check_ids(Native *native)
+{
+    const IdRange *ids = launcher_ids(native->store->launcher);
+    if (ids->count)
+        return verdict(CHECK_OK, NULL, "guest root is %u, and %u more start at %u", ids->uid.root,
+                       ids->count, ids->uid.first);
+    g_autofree char *fix = g_strdup_printf(
+        "install newuidmap (the package uidmap or shadow-utils), take a range that is free in "
+        "/etc/subuid, and run `hutch shutdown`:\n"
+        "  sudo usermod --add-subuids 1000000-1065535 --add-subgids 1000000-1065535 %s",
+        g_get_user_name());
+    return verdict(CHECK_WARNING, fix, "only one, so every user in a sandbox is its root");
+}
+
+static Check check_controller(const Native *native, Controller controller, const char *without)
+{
+    bool present = hierarchies_have(native->hierarchies, controller);
+    return verdict(present ? CHECK_OK : CHECK_WARNING, DELEGATE_FIX, "%s",
+                   present ? "kept by a cgroup" : without);
+}
+
+static Check check_memory(Native *native)
+{
+    return check_controller(native, CONTROLLER_MEMORY,
+                            "no cgroup: none, or a watchdog with --limits best-effort");
+}
+
+static Check check_cpu(Native *native)
+{
+    return check_controller(native, CONTROLLER_CPU,
+                            "no cgroup: none, or whole cores with --limits best-effort");
+}
+
+static Check check_pids(Native *native)
+{
+    return check_controller(native, CONTROLLER_PIDS,
+                            "no cgroup: it holds for each user of a sandbox apart");
+}
+
+static Check check_freezer(Native *native)
+{
+    return check_controller(native, CONTROLLER_FREEZER, "no cgroup: processes are sent SIGSTOP");
+}
+
+static Check check_tun(G_GNUC_UNUSED Native *native)
+{
+    auto_fd tun = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
+    if (tun >= 0)
+        return verdict(CHECK_OK, NULL, "/dev/net/tun can be opened");
+    return verdict(CHECK_WARNING,
+                   "sudo modprobe tun && sudo chmod 666 /dev/net/tun; in a Docker container, add "
+                   "--device /dev/net/tun",
+                   "only `offline` works, and no template can be built: /dev/net/tun: %s",
+                   g_strerror(errno));
+}
+
+static Check check_debootstrap(G_GNUC_UNUSED Native *native)
+{
+    bool present =
+        access("/usr/sbin/debootstrap", X_OK) == 0 || access("/usr/bin/debootstrap", X_OK) == 0;
+    return verdict(present ? CHECK_OK : CHECK_WARNING,
+                   "install the packages debootstrap and debian-archive-keyring",
+                   present ? "installed"
+                           : "missing, so `coding` cannot be built; `host` and images work");
+}
+
+static Check check_boot(Native *native)
+{
+    g_autoptr(GError) error = NULL;
+    MachineSpec spec = {.host_programs = true, .resources.network.mode = NETWORK_OFFLINE};
+    Machine *machine = machine_create(native, &spec, &error);
+    if (!machine)
+        return verdict(CHECK_FAILED,
+                       "mend the checks above. An overlay needs `sudo modprobe overlay`, and /proc "
+                       "needs the host's own to have nothing mounted over its files",
+                       "%s", error->message);
+    machine_destroy(machine);
+    machine_release(machine);
+    return verdict(CHECK_OK, NULL, "one was started and removed");
+}
+
+static void check_clear(void *check)
+{
+    g_free(((Check *)check)->detail);
+    g_free(((Check *)check)->fix);
+}
+
+GArray *doctor_examine(Native *native, bool boot)
+{
+    static const struct {
+        const char *name;
+        Check (*run)(Native *native);
+    } all[] = {
+        {"kernel", check_kernel},       {"namespaces", check_namespaces},
+        {"seccomp", check_seccomp},     {"process trees", check_children},
+        {"home", check_filesystem},     {"user ids", check_ids},
+        {"memory limit", check_memory}, {"cpu limit", check_cpu},
+        {"process limit", check_pids},  {"pause", check_freezer},
+        {"network", check_tun},         {"debootstrap", check_debootstrap},
+        {"sandbox", check_boot},
+    };
+    GArray *checks = g_array_new(false, false, sizeof(Check));
+    g_array_set_clear_func(checks, check_clear);
+    for (size_t i = 0; i < G_N_ELEMENTS(all) - !boot; i++) {
+        Check check = all[i].run(native);
+        check.name = all[i].name;
+        g_array_append_val(checks, check);
+    }
+    return checks;
+}

@@ -1,0 +1,21 @@
+/* What the files of the native provider share. */
+#pragma once
+
+#include "provider/native/host.h"
+#include "provider/native/native.h"
+#include "provider/native/uplink.h"
+
+#define MACHINES_FOLDER "sandboxes"
+
+typedef struct Spares Spares;
+
+typedef struct {
+    Provider provider;
+    Store *store;
+    const GArray *hierarchies;
+    int folder; /* MACHINES_FOLDER */
+    Host host;
+    char *runtime_layer, *skeleton_layer;
+    Uplink *uplink;
+    Spares *spares;
+} Native;

@@ -1,0 +1,131 @@
+/* Where sandboxes come from. A provider keeps machines that run hutch-guest, and connects to them;
+ * names, lifetimes, commands and services are the same on all, and are not its concern.
+ *
+ * The caller makes one changing call on a machine at a time. `connect` may come at any moment, and
+ * `count` whenever the machine is not being started or stopped. */
+#pragma once
+
+#include "engine/cgroup.h"
+#include "store/layers.h"
+#include "template/template.h"
+
+typedef struct {
+    char *source; /* canonical */
+    char *destination;
+    bool read_only;
+} Mount;
+
+/* All that a machine is booted from. */
+typedef struct {
+    Layer *layer;
+    bool host_programs; /* the host's installed programs stand beside the layers */
+    Resources resources;
+    bool best_effort; /* a limit with no cgroup is kept by weaker means */
+    GArray *mounts;   /* of Mount, each after those that it lies in */
+} MachineSpec;
+
+typedef int64_t LimitSet;
+
+enum {
+    LIMIT_CPU = 1 << 0,
+    LIMIT_MEMORY = 1 << 1,
+    LIMIT_PIDS = 1 << 2,
+};
+
+/* What keeps a limit. */
+typedef enum {
+    ENFORCER_NONE,
+    ENFORCER_CGROUP,
+    ENFORCER_RLIMIT,
+    ENFORCER_WATCHDOG,
+    ENFORCER_AFFINITY,
+} Enforcer;
+
+typedef struct {
+    Enforcer cpu, memory, pids;
+} Enforcers;
+
+typedef enum {
+    CHECK_OK,
+    CHECK_WARNING, /* sandboxes work, with less */
+    CHECK_FAILED,
+} CheckStatus;
+
+typedef struct {
+    const char *name;
+    CheckStatus status;
+    char *detail;
+    char *fix; /* or NULL */
+} Check;
+
+typedef struct Provider Provider;
+
+/* The start of a provider's own struct. */
+typedef struct {
+    Provider *provider;
+    char *handle; /* by which a later hutchd adopts it */
+} Machine;
+
+struct Provider {
+    const char *name;
+    bool has_users; /* else every user of a machine is its root */
+
+    /* Of Check: what the provider needs of this host. */
+    GArray *(*diagnose)(Provider *provider);
+
+    /* Fails if one of these limits could be kept only by best effort. */
+    bool (*check_limits)(Provider *provider, LimitSet limits, GError **error);
+    Enforcers (*enforcers)(Provider *provider, const MachineSpec *spec);
+
+    /* Variables that every command needs, such as the host's proxy. Borrowed. */
+    char *const *(*environment)(Provider *provider, NetworkMode network);
+
+    /* A running machine. */
+    Machine *(*create)(Provider *provider, const MachineSpec *spec, GError **error);
+
+    /* An earlier hutchd's machine, running or stopped; NULL if nothing is left of it. */
+    Machine *(*adopt)(Provider *provider, const char *handle, const MachineSpec *spec);
+
+    /* After the adoptions, destroys every machine whose handle is not in `kept`. */
+    void (*sweep)(Provider *provider, GHashTable *kept);
+
+    /* Lets go of what is held only to make the next `create` quicker. */
+    void (*idle)(Provider *provider);
+
+    /* Bytes that its machines have written. */
+    bool (*measure)(Provider *provider, uint64_t *size, GError **error);
+
+    void (*close)(Provider *provider);
+
+    bool (*start)(Machine *machine, const MachineSpec *spec, GError **error);
+    bool (*freeze)(Machine *machine, bool frozen, Wait wait, GError **error);
+    bool (*go_offline)(Machine *machine, GError **error);
+
+    /* Dooms its processes, and does not wait for them. */
+    void (*kill)(Machine *machine);
+
+    /* Ends its processes. With `durably`, its files are then on disk. */
+    bool (*stop)(Machine *machine, bool durably, GError **error);
+
+    /* Ends its processes and deletes its files. */
+    void (*destroy)(Machine *machine);
+
+    /* Frees the struct, and does nothing to the machine. */
+    void (*release)(Machine *machine);
+
+    /* A non-blocking connection to its hutch-guest, or -1 with errno set. */
+    int (*connect)(Machine *machine, Wait wait);
+
+    /* Readable once its processes have ended, and open until `stop`; -1 while it is stopped. */
+    int (*exit_fd)(Machine *machine);
+
+    /* -1 for what is not counted. */
+    int64_t (*count)(Machine *machine, Counter counter);
+
+    /* Puts what it has written into `draft`. It is frozen or stopped; with `last`, it is stopped,
+     * and will not start again. */
+    bool (*capture)(Machine *machine, Draft *draft, bool last, GError **error);
+};
+
+/* Refuses a user that a caller names, where that user would be root in all but name. */
+bool provider_check_user(const Provider *provider, const char *user, GError **error);
