@@ -1,0 +1,74 @@
+/* What the files of this folder share. Locks are taken in the order in which they stand here. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+enum {
+    FREEZE_PATIENCE_MS = 10000
+};
+
+struct Sandbox {
+    Registry *registry;
+    char *id;
+    char *owner;
+    Keeping keeping;
+    int64_t created_at;
+    Provider *provider;
+    Blueprint *blueprint; /* only its network changes; read that under a lock */
+
+    /* Spans a whole change, I/O included. What follows changes only under it. */
+    GMutex changing;
+    Machine *machine; /* set before anyone else can find the sandbox */
+    int owner_fd;
+    WatchId owner_watch, exit_watch, expiry_watch;
+
+    /* Spans no I/O. A change of what follows holds both locks, so a reader needs either. */
+    GMutex mutex;
+    SandboxState state;
+    char *name;
+    int64_t expires_at;
+    GPtrArray *forwards;
+
+    bool listed; /* under the registry's lock */
+};
+
+struct Registry {
+    Store *store;
+    Provider *const *providers;
+    Watcher *watcher;
+    GMutex mutex;
+    GHashTable *by_id;   /* holds the references */
+    GHashTable *by_name; /* also has the names of those that are being made */
+};
+
+#define HOLD(mutex) g_autoptr(GMutexLocker) G_PASTE(locker, __LINE__) = g_mutex_locker_new(mutex)
+
+/* registry.c */
+Sandbox *sandbox_new(Registry *registry, Provider *provider, char *id, Blueprint *blueprint);
+void registry_add(Sandbox *sandbox);
+void registry_publish(Sandbox *sandbox);
+void registry_remove(Sandbox *sandbox);
+
+/* Under `changing`. Takes `name`, which may be NULL, and frees the one that the sandbox had. */
+bool registry_name(Sandbox *sandbox, const char *name, GError **error);
+
+/* record.c: under `changing`. */
+bool record_save(Sandbox *sandbox, GError **error);
+void record_delete(const Sandbox *sandbox);
+bool records_adopt(Registry *registry, GError **error);
+
+/* lifetime.c: under `changing`. */
+bool watch_owner(Sandbox *sandbox, GError **error);
+bool watch_expiry(Sandbox *sandbox, int64_t expires_at, GError **error);
+bool watch_exit(Sandbox *sandbox, GError **error);
+void watch_nothing(Sandbox *sandbox);
+Chore sandbox_chore(Sandbox *sandbox, void (*run)(void *sandbox));
+
+/* sandbox.c: under `changing`. */
+bool sandbox_halt(Sandbox *sandbox, bool durably, GError **error);
+
+/* Under either lock. Fails, and says what to do, unless its state is at least as lively. */
+bool sandbox_require(const Sandbox *sandbox, SandboxState state, GError **error);
+
+/* -1 for what is not counted, or while it is stopped. */
+int64_t sandbox_count(Sandbox *sandbox, Counter counter);

@@ -1,0 +1,26 @@
+sandbox = declare_dependency(
+  link_with: static_library(
+    'sandbox',
+    files(
+      'blueprint.c',
+      'capture.c',
+      'command.c',
+      'conversation.c',
+      'describe.c',
+      'execution.c',
+      'files.c',
+      'forward.c',
+      'lifetime.c',
+      'mounts.c',
+      'process.c',
+      'record.c',
+      'registry.c',
+      'run.c',
+      'sandbox.c',
+      'services.c',
+      'snapshot.c',
+    ),
+    dependencies: common,
+  ),
+  dependencies: [auth, provider],
+)

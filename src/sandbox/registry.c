@@ -1,0 +1,187 @@
+#include "base/id.h"
+#include "base/text.h"
+#include "sandbox/forward.h"
+#include "sandbox/internal.h"
+#include "wire/fd.h"
+
+enum {
+    SETTLE_PATIENCE_MS = 1000
+};
+
+Sandbox *sandbox_new(Registry *registry, Provider *provider, char *id, Blueprint *blueprint)
+{
+    Sandbox *sandbox = g_atomic_rc_box_new(Sandbox);
+    *sandbox = (Sandbox){
+        .registry = registry,
+        .id = id,
+        .created_at = wall_clock_ms(),
+        .provider = provider,
+        .blueprint = blueprint,
+        .owner_fd = -1,
+        .forwards = g_ptr_array_new(),
+    };
+    return sandbox;
+}
+
+static void sandbox_clear(void *pointer)
+{
+    Sandbox *sandbox = pointer;
+    if (sandbox->machine)
+        sandbox->provider->release(sandbox->machine);
+    blueprint_free(sandbox->blueprint);
+    g_ptr_array_unref(sandbox->forwards);
+    g_free(sandbox->id);
+    g_free(sandbox->owner);
+    g_free(sandbox->name);
+}
+
+Sandbox *sandbox_ref(Sandbox *sandbox)
+{
+    return g_atomic_rc_box_acquire(sandbox);
+}
+
+void sandbox_unref(Sandbox *sandbox)
+{
+    if (sandbox)
+        g_atomic_rc_box_release_full(sandbox, sandbox_clear);
+}
+
+Registry *registry_open(Store *store, Provider *const *providers, Watcher *watcher, GError **error)
+{
+    Registry *registry = g_new(Registry, 1);
+    *registry = (Registry){
+        store,
+        providers,
+        watcher,
+        .by_id =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
+        .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    if (records_adopt(registry, error))
+        return registry;
+    registry_close(registry);
+    return NULL;
+}
+
+static void retire(void *pointer)
+{
+    Sandbox *sandbox = pointer;
+    g_autoptr(GError) error = NULL;
+    if (sandbox->owner) {
+        sandbox_delete(sandbox, true);
+        return;
+    }
+    HOLD(&sandbox->changing);
+    if (sandbox->state <= SANDBOX_PAUSED && !sandbox_halt(sandbox, true, &error))
+        g_warning("cannot stop sandbox %s: %s", sandbox->id, error->message);
+    watch_nothing(sandbox);
+    forwards_close(sandbox);
+}
+
+void registry_close(Registry *registry)
+{
+    if (!registry)
+        return;
+    g_autoptr(GPtrArray) all = registry_list(registry);
+    for (unsigned i = 0; i < all->len; i++)
+        watcher_defer(registry->watcher, sandbox_chore(all->pdata[i], retire));
+    watcher_settle(registry->watcher, -1);
+    g_hash_table_unref(registry->by_name);
+    g_hash_table_unref(registry->by_id);
+    g_free(registry);
+}
+
+Provider *registry_provider(const Registry *registry, const char *name, GError **error)
+{
+    for (Provider *const *provider = registry->providers; *provider; provider++)
+        if (!name || g_str_equal((*provider)->name, name))
+            return *provider;
+    return fail_null(error, ERROR_INVALID, "there is no provider \"%s\"; the default is \"%s\"",
+                     name, registry->providers[0]->name);
+}
+
+void registry_settle(const Registry *registry)
+{
+    for (Provider *const *provider = registry->providers; *provider; provider++)
+        (*provider)->idle(*provider);
+    watcher_settle(registry->watcher, SETTLE_PATIENCE_MS);
+}
+
+static Sandbox *look_up(const Registry *registry, const char *name)
+{
+    Sandbox *sandbox = g_hash_table_lookup(registry->by_id, name);
+    return sandbox ? sandbox : g_hash_table_lookup(registry->by_name, name);
+}
+
+Sandbox *registry_find(Registry *registry, const char *name, GError **error)
+{
+    HOLD(&registry->mutex);
+    Sandbox *sandbox = look_up(registry, name);
+    if (sandbox && sandbox->listed)
+        return sandbox_ref(sandbox);
+    g_autofree const char **names =
+        (const char **)g_hash_table_get_keys_as_array(registry->by_name, NULL);
+    g_autofree char *suggestion = text_suggestion(name, names);
+    return fail_null(error, ERROR_NOT_FOUND, "there is no sandbox \"%s\"%s", name,
+                     sandbox ? " yet; it is starting" : suggestion);
+}
+
+static int by_age(const void *a, const void *b)
+{
+    int64_t first = (*(Sandbox *const *)a)->created_at;
+    int64_t second = (*(Sandbox *const *)b)->created_at;
+    return (first > second) - (first < second);
+}
+
+GPtrArray *registry_list(Registry *registry)
+{
+    GPtrArray *list = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
+    HOLD(&registry->mutex);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, registry->by_id);
+    for (void *sandbox; g_hash_table_iter_next(&all, NULL, &sandbox);)
+        if (((Sandbox *)sandbox)->listed)
+            g_ptr_array_add(list, sandbox_ref(sandbox));
+    g_ptr_array_sort(list, by_age);
+    return list;
+}
+
+void registry_add(Sandbox *sandbox)
+{
+    HOLD(&sandbox->registry->mutex);
+    g_hash_table_insert(sandbox->registry->by_id, sandbox->id, sandbox_ref(sandbox));
+}
+
+void registry_publish(Sandbox *sandbox)
+{
+    HOLD(&sandbox->registry->mutex);
+    sandbox->listed = sandbox->keeping != KEPT_HIDDEN;
+}
+
+void registry_remove(Sandbox *sandbox)
+{
+    Registry *registry = sandbox->registry;
+    HOLD(&registry->mutex);
+    if (sandbox->name)
+        g_hash_table_remove(registry->by_name, sandbox->name);
+    g_hash_table_remove(registry->by_id, sandbox->id);
+}
+
+bool registry_name(Sandbox *sandbox, const char *name, GError **error)
+{
+    Registry *registry = sandbox->registry;
+    if (name && !name_check(name, error))
+        return false;
+    HOLD(&sandbox->mutex);
+    HOLD(&registry->mutex);
+    const Sandbox *rival = name ? look_up(registry, name) : NULL;
+    if (rival && rival != sandbox)
+        return fail(error, ERROR_CONFLICT, "sandbox %s is already named \"%s\"", rival->id, name);
+    if (sandbox->name)
+        g_hash_table_remove(registry->by_name, sandbox->name);
+    if (name)
+        g_hash_table_insert(registry->by_name, g_strdup(name), sandbox);
+    g_free(sandbox->name);
+    sandbox->name = g_strdup(name);
+    return true;
+}

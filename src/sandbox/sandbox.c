@@ -1,0 +1,228 @@
+#include "base/id.h"
+#include "sandbox/forward.h"
+#include "sandbox/internal.h"
+#include "sandbox/services.h"
+#include "store/gc.h"
+
+const char *const sandbox_state_names[] = {"running", "paused", "stopped", "deleted"};
+
+const char *sandbox_id(const Sandbox *sandbox)
+{
+    return sandbox->id;
+}
+
+static void set_state(Sandbox *sandbox, SandboxState state)
+{
+    HOLD(&sandbox->mutex);
+    sandbox->state = state;
+}
+
+bool sandbox_require(const Sandbox *sandbox, SandboxState state, GError **error)
+{
+    const char *name = sandbox->name ? sandbox->name : sandbox->id;
+    if (sandbox->state <= state)
+        return true;
+    if (sandbox->state == SANDBOX_DELETED)
+        return fail(error, ERROR_NOT_FOUND, "sandbox %s has been deleted", name);
+    return fail(error, ERROR_CONFLICT, "sandbox %s is %s; %s it first", name,
+                sandbox_state_names[sandbox->state],
+                sandbox->state == SANDBOX_PAUSED ? "resume" : "start");
+}
+
+int64_t sandbox_count(Sandbox *sandbox, Counter counter)
+{
+    /* The lock keeps the machine from stopping. What is read is in the kernel's memory. */
+    HOLD(&sandbox->mutex);
+    return sandbox->state <= SANDBOX_PAUSED ? sandbox->provider->count(sandbox->machine, counter)
+                                            : -1;
+}
+
+static int64_t expiry_after(int64_t ttl)
+{
+    return ttl ? wall_clock_ms() + ttl : 0;
+}
+
+static bool publish(Sandbox *sandbox, int64_t ttl, GError **error)
+{
+    HOLD(&sandbox->changing);
+    /* The one request that a sandbox is for sees it end, and deletes it. */
+    bool recorded = sandbox->keeping == KEPT_RECORDED;
+    if ((recorded && (!watch_owner(sandbox, error) || !watch_exit(sandbox, error))) ||
+        !watch_expiry(sandbox, expiry_after(ttl), error) || !record_save(sandbox, error))
+        return false;
+    registry_publish(sandbox);
+    return true;
+}
+
+Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *blueprint,
+                        Lifetime lifetime, Wait wait, GError **error)
+{
+    g_autoptr(Sandbox) sandbox = sandbox_new(registry, provider, id_new(), blueprint);
+    sandbox->owner = g_strdup(lifetime.owner);
+    sandbox->keeping = lifetime.keeping;
+    layer_touch(blueprint->machine.layer);
+    registry_add(sandbox);
+    if (registry_name(sandbox, lifetime.name, error) &&
+        provider->check_limits(provider, blueprint->promised, error) &&
+        (sandbox->machine = provider->create(provider, &blueprint->machine, error)) &&
+        services_start(sandbox, blueprint->services, wait, error) &&
+        publish(sandbox, lifetime.ttl, error))
+        return g_steal_pointer(&sandbox);
+    sandbox_delete(sandbox, true);
+    return NULL;
+}
+
+static void destroy(void *pointer)
+{
+    Sandbox *sandbox = pointer;
+    sandbox->provider->destroy(sandbox->machine);
+    /* Requests may hold the sandbox for a while yet, and none of them needs its layers. */
+    g_mutex_lock(&sandbox->changing);
+    g_mutex_lock(&sandbox->mutex);
+    Layer *layer = g_steal_pointer(&sandbox->blueprint->machine.layer);
+    g_mutex_unlock(&sandbox->mutex);
+    g_mutex_unlock(&sandbox->changing);
+    bool may_be_last_user = layer_is_snapshot(layer);
+    layer_unref(layer);
+    if (may_be_last_user)
+        gc_tidy(sandbox->registry->store, UINT64_MAX);
+}
+
+/* Returns whether there is a machine to destroy. */
+static bool doom(Sandbox *sandbox)
+{
+    HOLD(&sandbox->changing);
+    if (sandbox->state == SANDBOX_DELETED)
+        return false;
+    set_state(sandbox, SANDBOX_DELETED);
+    registry_remove(sandbox);
+    watch_nothing(sandbox);
+    forwards_close(sandbox);
+    if (sandbox->machine)
+        sandbox->provider->kill(sandbox->machine);
+    record_delete(sandbox);
+    return sandbox->machine != NULL;
+}
+
+void sandbox_delete(Sandbox *sandbox, bool wait)
+{
+    if (!doom(sandbox))
+        return;
+    if (wait)
+        destroy(sandbox);
+    else
+        watcher_defer(sandbox->registry->watcher, sandbox_chore(sandbox, destroy));
+}
+
+void throwaway_end(Throwaway *sandbox)
+{
+    sandbox_delete(sandbox, false);
+    sandbox_unref(sandbox);
+}
+
+/* A state that cannot be recorded still holds; a later hutchd finds out, or undoes it. */
+static void change_state(Sandbox *sandbox, SandboxState state)
+{
+    g_autoptr(GError) error = NULL;
+    bool record_changes = state == SANDBOX_PAUSED || sandbox->state == SANDBOX_PAUSED;
+    set_state(sandbox, state);
+    if (record_changes && !record_save(sandbox, &error))
+        g_warning("cannot record the state of sandbox %s: %s", sandbox->id, error->message);
+}
+
+static bool set_paused(Sandbox *sandbox, bool paused, Wait wait, GError **error)
+{
+    HOLD(&sandbox->changing);
+    SandboxState wanted = paused ? SANDBOX_PAUSED : SANDBOX_RUNNING;
+    if (sandbox->state == wanted)
+        return true;
+    if (!sandbox_require(sandbox, SANDBOX_PAUSED, error) ||
+        !sandbox->provider->freeze(sandbox->machine, paused, wait_at_most(wait, FREEZE_PATIENCE_MS),
+                                   error))
+        return false;
+    change_state(sandbox, wanted);
+    return true;
+}
+
+bool sandbox_pause(Sandbox *sandbox, Wait wait, GError **error)
+{
+    return set_paused(sandbox, true, wait, error);
+}
+
+bool sandbox_resume(Sandbox *sandbox, Wait wait, GError **error)
+{
+    return set_paused(sandbox, false, wait, error);
+}
+
+bool sandbox_halt(Sandbox *sandbox, bool durably, GError **error)
+{
+    change_state(sandbox, SANDBOX_STOPPED);
+    watcher_cancel(sandbox->registry->watcher, &sandbox->exit_watch);
+    return sandbox->provider->stop(sandbox->machine, durably, error);
+}
+
+bool sandbox_stop(Sandbox *sandbox, G_GNUC_UNUSED Wait wait, GError **error)
+{
+    HOLD(&sandbox->changing);
+    return sandbox_require(sandbox, SANDBOX_STOPPED, error) &&
+           (sandbox->state == SANDBOX_STOPPED || sandbox_halt(sandbox, !sandbox->owner, error));
+}
+
+static bool boot(Sandbox *sandbox, bool *booted, GError **error)
+{
+    HOLD(&sandbox->changing);
+    const Blueprint *blueprint = sandbox->blueprint;
+    if (sandbox->state != SANDBOX_STOPPED)
+        return sandbox_require(sandbox, SANDBOX_RUNNING, error);
+    /* This hutchd may have fewer cgroups than the one that made the sandbox. */
+    if (!blueprint_check_whole(blueprint, error) ||
+        !sandbox->provider->check_limits(sandbox->provider, blueprint->promised, error) ||
+        !sandbox->provider->stop(sandbox->machine, false, error) ||
+        !sandbox->provider->start(sandbox->machine, &blueprint->machine, error))
+        return false;
+    *booted = true;
+    change_state(sandbox, SANDBOX_RUNNING);
+    return watch_exit(sandbox, error);
+}
+
+bool sandbox_start(Sandbox *sandbox, Wait wait, GError **error)
+{
+    /* Services may take minutes, during which the sandbox can be looked into or deleted. */
+    bool booted = false;
+    if (boot(sandbox, &booted, error) &&
+        (!booted || services_start(sandbox, sandbox->blueprint->services, wait, error)))
+        return true;
+    if (booted)
+        sandbox_stop(sandbox, wait, NULL);
+    return false;
+}
+
+bool sandbox_rename(Sandbox *sandbox, const char *name, GError **error)
+{
+    HOLD(&sandbox->changing);
+    g_autofree char *old = g_strdup(sandbox->name);
+    if (!sandbox_require(sandbox, SANDBOX_STOPPED, error) || !registry_name(sandbox, name, error))
+        return false;
+    if (record_save(sandbox, error))
+        return true;
+    registry_name(sandbox, old, NULL);
+    return false;
+}
+
+bool sandbox_set_ttl(Sandbox *sandbox, int64_t ttl, GError **error)
+{
+    HOLD(&sandbox->changing);
+    return sandbox_require(sandbox, SANDBOX_STOPPED, error) &&
+           watch_expiry(sandbox, expiry_after(ttl), error) && record_save(sandbox, error);
+}
+
+bool sandbox_go_offline(Sandbox *sandbox, GError **error)
+{
+    HOLD(&sandbox->changing);
+    if (!sandbox_require(sandbox, SANDBOX_STOPPED, error))
+        return false;
+    g_mutex_lock(&sandbox->mutex);
+    blueprint_apply_resources(sandbox->blueprint, &(Resources){.network.mode = NETWORK_OFFLINE});
+    g_mutex_unlock(&sandbox->mutex);
+    return sandbox->provider->go_offline(sandbox->machine, error) && record_save(sandbox, error);
+}

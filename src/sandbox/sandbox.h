@@ -1,0 +1,53 @@
+/* A sandbox's life. A call that finds it already as it asks succeeds. */
+#pragma once
+
+#include "sandbox/registry.h"
+
+typedef enum {
+    SANDBOX_RUNNING,
+    SANDBOX_PAUSED,
+    SANDBOX_STOPPED,
+    SANDBOX_DELETED,
+} SandboxState;
+
+extern const char *const sandbox_state_names[];
+
+typedef enum {
+    KEPT_RECORDED, /* a later hutchd adopts it */
+    KEPT_LISTED,   /* for one request, which deletes it */
+    KEPT_HIDDEN,   /* the same, and no other request can find it */
+} Keeping;
+
+typedef struct {
+    const char *name;  /* or NULL */
+    const char *owner; /* see auth/owner.h; NULL if it is detached */
+    int64_t ttl;       /* milliseconds; 0 for none */
+    Keeping keeping;
+} Lifetime;
+
+/* Takes over the blueprint, and returns once the services are ready. A failure leaves nothing. */
+Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *blueprint,
+                        Lifetime lifetime, Wait wait, GError **error);
+
+/* Its processes are doomed and its name is free at once. Without `wait`, the rest follows. */
+void sandbox_delete(Sandbox *sandbox, bool wait);
+
+/* A sandbox that is deleted, without waiting, at the end of the scope. */
+typedef Sandbox Throwaway;
+void throwaway_end(Throwaway *sandbox);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Throwaway, throwaway_end)
+
+typedef bool Transition(Sandbox *sandbox, Wait wait, GError **error);
+Transition sandbox_pause, sandbox_resume, sandbox_stop, sandbox_start;
+
+bool sandbox_rename(Sandbox *sandbox, const char *name, GError **error);
+
+/* From now; 0 for none. */
+bool sandbox_set_ttl(Sandbox *sandbox, int64_t ttl, GError **error);
+
+bool sandbox_go_offline(Sandbox *sandbox, GError **error);
+
+const char *sandbox_id(const Sandbox *sandbox);
+
+/* As the API shows it. `detailed` adds its usage, and asks it about its services. */
+json_t *sandbox_describe(Sandbox *sandbox, bool detailed, Wait wait);

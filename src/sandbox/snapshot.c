@@ -1,0 +1,160 @@
+#include "sandbox/snapshot.h"
+
+#include "base/id.h"
+#include "base/text.h"
+#include "sandbox/internal.h"
+#include "store/gc.h"
+
+static bool copy_files(Sandbox *sandbox, Draft *draft, Wait wait, GError **error)
+{
+    const Provider *provider = sandbox->provider;
+    if (sandbox->state != SANDBOX_RUNNING)
+        return provider->capture(sandbox->machine, draft, false, error);
+    if (!provider->freeze(sandbox->machine, true, wait_at_most(wait, FREEZE_PATIENCE_MS), error))
+        return false;
+    bool copied = provider->capture(sandbox->machine, draft, false, error);
+    Wait patience = wait_at_most(WAIT_FOREVER, FREEZE_PATIENCE_MS);
+    return provider->freeze(sandbox->machine, false, patience, copied ? error : NULL) && copied;
+}
+
+/* The sandbox's blueprint, standing on a new layer with its files. */
+static Blueprint *capture(Sandbox *sandbox, Wait wait, GError **error)
+{
+    Layers *layers = sandbox->registry->store->layers;
+    g_auto(Draft) draft = layers_draft(layers);
+    g_autoptr(Blueprint) copy = NULL;
+    {
+        HOLD(&sandbox->changing);
+        json_auto_t *settings = blueprint_to_json(sandbox->blueprint);
+        if (!sandbox_require(sandbox, SANDBOX_STOPPED, error) ||
+            !(copy = blueprint_from_json(settings, layers, error)) ||
+            !blueprint_check_whole(copy, error) || !copy_files(sandbox, &draft, wait, error))
+            return NULL;
+    }
+    Layer *layer = draft_commit(&draft, copy->machine.layer, NULL, error);
+    blueprint_set_layer(copy, layer);
+    return layer ? g_steal_pointer(&copy) : NULL;
+}
+
+static json_t *describe(const json_t *record)
+{
+    const json_t *blueprint = json_object_get(record, "blueprint");
+    return json_pack(
+        "{s:s, s:s?, s:s?, s:s?, s:O, s:o}", "id", json_get_string(record, "id"), "name",
+        json_get_string(record, "name"), "template", json_get_string(blueprint, "template"),
+        "image", json_get_string(blueprint, "image"), "size", json_object_get(record, "size"),
+        "created_at", json_from_time(json_integer_value(json_object_get(record, "created_at"))));
+}
+
+static bool check_name(Store *store, const char *name, bool replace, GError **error)
+{
+    g_autoptr(Layer) layer = NULL;
+    json_auto_t *rival = catalog_find(store->snapshots, name, &layer);
+    if (rival && (!replace || g_str_equal(name, json_get_string(rival, "id"))))
+        return fail(error, ERROR_CONFLICT,
+                    "a snapshot is already named \"%s\"; replace it, or remove it first", name);
+    return name_check(name, error);
+}
+
+json_t *snapshot_take(Sandbox *sandbox, const char *name, bool replace, Wait wait, GError **error)
+{
+    Store *store = sandbox->registry->store;
+    g_autoptr(Blueprint) blueprint =
+        !name || check_name(store, name, replace, error) ? capture(sandbox, wait, error) : NULL;
+    if (!blueprint)
+        return NULL;
+    g_autofree char *id = id_new();
+    text_replace(&blueprint->snapshot, id);
+    g_clear_pointer(&blueprint->machine.mounts, g_array_unref);
+    const Layer *layer = blueprint->machine.layer;
+    json_auto_t *record =
+        json_pack("{s:s, s:s*, s:s, s:I, s:I, s:o}", "id", id, "name", name, "layer",
+                  layer_id(layer), "size", (json_int_t)layer_size(layer), "created_at",
+                  (json_int_t)wall_clock_ms(), "blueprint", blueprint_to_json(blueprint));
+    return catalog_put(store->snapshots, record, replace, error) ? describe(record) : NULL;
+}
+
+static json_t *find(Store *store, const char *name, Layer **layer, GError **error)
+{
+    json_t *record = catalog_find(store->snapshots, name, layer);
+    if (!record)
+        error_set(error, ERROR_NOT_FOUND,
+                  "there is no snapshot \"%s\"; `hutch snapshots` lists them", name);
+    return record;
+}
+
+json_t *snapshot_describe(Store *store, const char *name, GError **error)
+{
+    g_autoptr(Layer) layer = NULL;
+    json_auto_t *record = find(store, name, &layer, error);
+    return record ? describe(record) : NULL;
+}
+
+json_t *snapshot_list(Store *store)
+{
+    return catalog_describe(store->snapshots, describe);
+}
+
+Blueprint *snapshot_restore(Store *store, const char *name, GError **error)
+{
+    g_autoptr(Layer) layer = NULL;
+    json_auto_t *record = find(store, name, &layer, error);
+    return record ? blueprint_from_json(json_object_get(record, "blueprint"), store->layers, error)
+                  : NULL;
+}
+
+bool snapshot_remove(Registry *registry, const char *name, GError **error)
+{
+    Store *store = registry->store;
+    Layer *layer = NULL;
+    json_auto_t *record = find(store, name, &layer, error);
+    layer_unref(layer);
+    if (!record || !catalog_remove(store->snapshots, json_get_string(record, "id"), error))
+        return false;
+    registry_settle(registry);
+    gc_tidy(store, UINT64_MAX);
+    return true;
+}
+
+static bool add_copy(Sandbox *source, json_t *settings, Lifetime lifetime, GPtrArray *copies,
+                     Wait wait, GError **error)
+{
+    Registry *registry = source->registry;
+    if (!wait_sleep(wait, 0))
+        return fail_errno(error, "the copies were not finished");
+    Blueprint *blueprint = blueprint_from_json(settings, registry->store->layers, error);
+    Sandbox *copy =
+        blueprint ? sandbox_create(registry, source->provider, blueprint, lifetime, wait, error)
+                  : NULL;
+    if (copy)
+        g_ptr_array_add(copies, copy);
+    return copy != NULL;
+}
+
+GPtrArray *sandbox_fork(Sandbox *sandbox, unsigned count, Lifetime lifetime, Wait wait,
+                        GError **error)
+{
+    g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
+    Blueprint *blueprint = capture(sandbox, wait, error);
+    json_auto_t *settings = blueprint ? blueprint_to_json(blueprint) : NULL;
+    while (blueprint && copies->len < count &&
+           add_copy(sandbox, settings, lifetime, copies, wait, error))
+        continue;
+    blueprint_free(blueprint);
+    if (copies->len == count)
+        return g_steal_pointer(&copies);
+    for (unsigned i = 0; i < copies->len; i++)
+        sandbox_delete(copies->pdata[i], true);
+    gc_tidy(sandbox->registry->store, UINT64_MAX);
+    return NULL;
+}
+
+Layer *sandbox_commit(Sandbox *sandbox, const char *key, GError **error)
+{
+    g_auto(Draft) draft = layers_draft(sandbox->registry->store->layers);
+    HOLD(&sandbox->changing);
+    if (!sandbox_require(sandbox, SANDBOX_RUNNING, error) || !sandbox_halt(sandbox, false, error) ||
+        !sandbox->provider->capture(sandbox->machine, &draft, true, error))
+        return NULL;
+    return draft_commit(&draft, sandbox->blueprint->machine.layer, key, error);
+}
