@@ -1,0 +1,113 @@
+#include "prepare/options.h"
+
+#include "auth/owner.h"
+#include "base/id.h"
+#include "base/text.h"
+#include "sandbox/command.h"
+#include "sandbox/mounts.h"
+#include "sandbox/snapshot.h"
+
+static bool read_limit_policy(G_GNUC_UNUSED const Field *field, json_t *value, void *member,
+                              GError **error)
+{
+    static const char *const names[] = {"strict", "best-effort", NULL};
+    int index = 0;
+    bool known = read_choice(&(Field){.choices = names}, value, &index, error);
+    *(LimitPolicy *)member = LIMITS_STRICT + index;
+    return known;
+}
+
+const Field sandbox_options_fields[] = {
+    FIELD_AS("template", SandboxOptions, recipe.template, read_string),
+    FIELD_AS("image", SandboxOptions, recipe.image, read_string),
+    FIELD_AS("setup", SandboxOptions, recipe.setup, read_step),
+    FIELD(SandboxOptions, snapshot, read_string),
+    FIELD(SandboxOptions, prepare, read_bool),
+    FIELD(SandboxOptions, provider, read_string),
+    FIELD(SandboxOptions, name, read_string),
+    FIELD_AS("cpu", SandboxOptions, resources.cpu, read_number, CPU_RANGE),
+    FIELD_AS("memory", SandboxOptions, resources.memory, read_size, MEMORY_RANGE),
+    FIELD_AS("pids", SandboxOptions, resources.pids, read_integer, PIDS_RANGE),
+    FIELD_AS("network", SandboxOptions, resources.network, read_network_policy),
+    FIELD(SandboxOptions, limits, read_limit_policy),
+    FIELD(SandboxOptions, env, read_environment),
+    FIELD(SandboxOptions, user, read_string),
+    FIELD(SandboxOptions, workdir, read_string),
+    FIELD(SandboxOptions, mounts, read_mounts),
+    FIELD(SandboxOptions, ttl, read_duration),
+    FIELD(SandboxOptions, detached, read_bool),
+    {0},
+};
+
+void sandbox_options_clear(SandboxOptions *options)
+{
+    recipe_clear(&options->recipe);
+    g_free(options->snapshot);
+    g_free(options->provider);
+    g_free(options->name);
+    network_policy_clear(&options->resources.network);
+    g_strfreev(options->env);
+    g_free(options->user);
+    g_free(options->workdir);
+    g_clear_pointer(&options->mounts, g_array_unref);
+}
+
+static LimitSet promised_limits(const SandboxOptions *options)
+{
+    const Resources *asked = &options->resources;
+    if (options->limits == LIMITS_BEST_EFFORT)
+        return 0;
+    return (asked->cpu > 0 ? LIMIT_CPU : 0) | (asked->memory ? LIMIT_MEMORY : 0) |
+           (asked->pids ? LIMIT_PIDS : 0);
+}
+
+/* All that can be refused is, before a build that may take minutes. */
+static bool check(const Preparer *preparer, Provider *provider, SandboxOptions *options,
+                  GError **error)
+{
+    const Recipe *recipe = &options->recipe;
+    if (options->snapshot && (recipe->template || recipe->image || recipe->setup))
+        return fail(error, ERROR_INVALID,
+                    "a snapshot brings its own template, image and setup; give it alone");
+    if (options->workdir && !g_path_is_absolute(options->workdir))
+        return fail(error, ERROR_INVALID, "workdir: \"%s\" is not an absolute path",
+                    options->workdir);
+    return (!options->name || name_check(options->name, error)) &&
+           (!options->user || provider_check_user(provider, options->user, error)) &&
+           provider->check_limits(provider, promised_limits(options), error) &&
+           command_check(&(Command){.env = options->env}, error) &&
+           mounts_resolve(options->mounts, preparer->store->home, error);
+}
+
+static void apply(Blueprint *blueprint, SandboxOptions *options)
+{
+    blueprint_apply_resources(blueprint, &options->resources);
+    if (options->limits != LIMITS_UNSET)
+        blueprint->machine.best_effort = options->limits == LIMITS_BEST_EFFORT;
+    blueprint->promised =
+        blueprint->machine.best_effort ? 0 : blueprint->promised | promised_limits(options);
+    environment_add(&blueprint->env, options->env);
+    text_replace(&blueprint->user, options->user);
+    text_replace(&blueprint->workdir, options->workdir);
+    g_clear_pointer(&blueprint->machine.mounts, g_array_unref);
+    blueprint->machine.mounts = g_steal_pointer(&options->mounts);
+}
+
+Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
+                              SandboxOptions *options, Keeping keeping, Wait wait, GError **error)
+{
+    Provider *provider = registry_provider(preparer->registry, options->provider, error);
+    g_autofree char *owner = NULL;
+    if (!provider || !check(preparer, provider, options, error) ||
+        (!options->detached && !(owner = owner_of(principal, error))))
+        return NULL;
+    Job job = {preparer, options->prepare ? BUILD_MISSING : BUILD_NOTHING, .wait = wait};
+    Blueprint *blueprint = options->snapshot
+                               ? snapshot_restore(preparer->store, options->snapshot, error)
+                               : prepare(&job, &options->recipe, error);
+    if (!blueprint)
+        return NULL;
+    apply(blueprint, options);
+    Lifetime lifetime = {options->name, owner, options->ttl, keeping};
+    return sandbox_create(preparer->registry, provider, blueprint, lifetime, wait, error);
+}

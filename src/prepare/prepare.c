@@ -1,0 +1,141 @@
+#include "prepare/prepare.h"
+
+#include "base/id.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "prepare/build.h"
+#include "prepare/debian.h"
+#include "prepare/flight.h"
+#include "prepare/pull.h"
+#include "prepare/setup.h"
+#include "store/gc.h"
+
+Preparer *preparer_new(const Config *config, Store *store, Registry *registry)
+{
+    Preparer *preparer = g_new(Preparer, 1);
+    *preparer = (Preparer){
+        config, store, registry, path_of_data("templates"), digest_cache_new(), flights_new()};
+    return preparer;
+}
+
+void preparer_free(Preparer *preparer)
+{
+    if (!preparer)
+        return;
+    flights_free(preparer->flights);
+    digest_cache_free(preparer->digests);
+    g_free(preparer->builtins);
+    g_free(preparer);
+}
+
+void recipe_clear(Recipe *recipe)
+{
+    g_free(recipe->template);
+    g_free(recipe->image);
+    step_free(recipe->setup);
+}
+
+typedef struct {
+    const Step *step;
+    const char *digest;
+} DigestedStep;
+
+static bool fill_from_step(Job *job, Sandbox *builder, const void *subject, GError **error)
+{
+    const DigestedStep *digested = subject;
+    if (!setup_run(builder, digested->step, job->progress, job->wait, error))
+        return false;
+    g_autofree char *now = step_digest(digested->step, job->preparer->digests, error);
+    return now &&
+           (g_str_equal(now, digested->digest) ||
+            fail(error, ERROR_CONFLICT, "%s or one of its inputs changed while it ran; try again",
+                 digested->step->script));
+}
+
+/* So far the blueprint has only what its base gave it, which the step sees and so depends on. */
+static bool add_step(Job *job, Blueprint *blueprint, const Step *step, unsigned number,
+                     unsigned count, GError **error)
+{
+    g_autofree char *digest = step_digest(step, job->preparer->digests, error);
+    if (!digest)
+        return false;
+    g_autofree char *inherited = blueprint->env ? g_strjoinv("\n", blueprint->env) : g_strdup("");
+    g_autofree char *content = digest_of(digest, inherited, NULL);
+    g_autofree char *title = g_strdup_printf("Step %u of %u: %s", number, count, step->script);
+    Build build = {KEY_OF_STEP,      content,        title,
+                   NETWORK_INTERNET, fill_from_step, &(DigestedStep){step, digest}};
+    return build_layer(job, blueprint, &build, error);
+}
+
+static bool add_base(Job *job, Blueprint *blueprint, const Template *template, GError **error)
+{
+    if (template->image)
+        return pull_base(job, blueprint, template->image, error);
+    blueprint->machine.host_programs = template->installation == INSTALLATION_HOST;
+    return blueprint->machine.host_programs || debian_base(job, blueprint, error);
+}
+
+static bool add_layers(Job *job, Blueprint *blueprint, const Template *template, const Step *last,
+                       GError **error)
+{
+    unsigned count = template->steps->len + (last != NULL);
+    if (!add_base(job, blueprint, template, error))
+        return false;
+    for (unsigned i = 0; i < template->steps->len; i++)
+        if (!add_step(job, blueprint, template->steps->pdata[i], i + 1, count, error))
+            return false;
+    if (!last)
+        return true;
+    Step with_env = *last;
+    with_env.env = template->env;
+    return add_step(job, blueprint, &with_env, count, count, error);
+}
+
+static void apply_template(Blueprint *blueprint, const Template *template)
+{
+    text_replace(&blueprint->user, template->user);
+    text_replace(&blueprint->workdir, template->workdir);
+    text_replace(&blueprint->shell, template->command_shell);
+    environment_add(&blueprint->env, template->env);
+    blueprint_apply_resources(blueprint, &template->resources);
+    blueprint->services = g_ptr_array_ref(template->services);
+    blueprint->controls = json_incref(template->controls);
+}
+
+Blueprint *prepare(Job *job, const Recipe *recipe, GError **error)
+{
+    const Preparer *preparer = job->preparer;
+    const char *reference =
+        recipe->template || recipe->image ? recipe->template : preparer->config->sandbox.template;
+    g_autoptr(Template) template =
+        template_load(preparer->builtins, reference, recipe->image, error);
+    if (!template)
+        return NULL;
+    g_autoptr(Blueprint) blueprint = blueprint_new();
+    blueprint->template = reference ? g_strdup(template->name) : NULL;
+    if (!add_layers(job, blueprint, template, recipe->setup, error))
+        return NULL;
+    apply_template(blueprint, template);
+    layer_touch(blueprint->machine.layer);
+    if (job->has_built)
+        gc_tidy(preparer->store, preparer->config->store.budget);
+    return g_steal_pointer(&blueprint);
+}
+
+json_t *prepare_list(Preparer *preparer, GError **error)
+{
+    json_auto_t *list = json_array();
+    g_auto(GStrv) names = template_list(preparer->builtins);
+    for (char **name = names; *name; name++) {
+        g_autoptr(Template) template = template_load(preparer->builtins, *name, NULL, error);
+        if (!template)
+            return NULL;
+        Job look = {preparer, BUILD_NOTHING, .wait = WAIT_FOREVER};
+        g_autoptr(Blueprint) blueprint = blueprint_new();
+        json_array_append_new(list, json_pack("{s:s, s:s, s:b}", "name", *name, "description",
+                                              template->description ? template->description : "",
+                                              "prepared",
+                                              add_layers(&look, blueprint, template, NULL, NULL)));
+    }
+    return g_steal_pointer(&list);
+}
