@@ -60,11 +60,32 @@ unit_tests = {}
 subdir('src/wire')
 subdir('src/tree')
 subdir('src/tar')
+subdir('src/guest')
 subdir('src/base')
+subdir('src/config')
+subdir('src/auth')
+subdir('src/http')
 subdir('src/net')
+subdir('src/engine')
+subdir('src/launcher')
+subdir('src/store')
 subdir('src/image')
 subdir('src/template')
+subdir('src/provider')
+subdir('src/sandbox')
+subdir('src/prepare')
+subdir('src/api')
+subdir('src/daemon')
 subdir('src/cli')
+
+data = get_option('datadir') / 'hutch'
+install_subdir('templates', install_dir: data)
+install_subdir('apparmor', install_dir: data)
+
+if get_option('python')
+  python = import('python').find_installation(pure: false)
+  install_subdir('python/hutch', install_dir: python.get_install_dir(), exclude_directories: '__pycache__')
+endif
 
 if get_option('tests')
   subdir('tests/unit')

@@ -1,0 +1,40 @@
+/* The handlers, by the file that has them. */
+#pragma once
+
+#include "api/api.h"
+#include "sandbox/command.h"
+
+enum {
+    STATUS_OK = 200,
+    STATUS_CREATED = 201,
+};
+
+/* The sandbox that the path names first. */
+Sandbox *requested_sandbox(const Request *request, GError **error);
+
+/* Responds with {key: list}. */
+bool respond_list(Request *request, unsigned status, const char *key, json_t *list);
+
+/* daemon.c */
+Handler get_daemon, get_doctor, post_shutdown, post_gc;
+
+/* sandboxes.c */
+Handler get_sandboxes, post_sandbox, get_sandbox, patch_sandbox, delete_sandbox, post_pause,
+    post_resume, post_stop, post_start, post_forward, delete_forward, post_fork;
+
+/* commands.c */
+extern const Field command_fields[];
+Handler post_run, get_processes, post_process, get_process, post_signal, post_resize;
+
+/* streams.c */
+Handler get_run, get_exec, get_attach;
+
+/* files.c */
+Handler get_file, put_file, delete_file, get_stat, get_listing, post_mkdir, get_archive,
+    put_archive;
+
+/* snapshots.c */
+Handler post_snapshot, get_snapshots, get_snapshot, delete_snapshot;
+
+/* templates.c */
+Handler get_templates, post_prepare, post_setup, get_images, delete_image, post_pull;

@@ -1,0 +1,17 @@
+api = declare_dependency(
+  link_with: static_library(
+    'api',
+    files(
+      'commands.c',
+      'daemon.c',
+      'files.c',
+      'routes.c',
+      'sandboxes.c',
+      'snapshots.c',
+      'streams.c',
+      'templates.c',
+    ),
+    dependencies: common,
+  ),
+  dependencies: [http, prepare],
+)

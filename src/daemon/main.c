@@ -1,0 +1,113 @@
+/* hutchd [--detach]: serves the home that HUTCH_HOME names, until it is told to end. */
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "daemon/parts.h"
+#include "image/image.h"
+#include "wire/fd.h"
+
+enum {
+    EXIT_OWN_FAILURE = 125
+};
+
+static void log_line(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, const char *message,
+                     G_GNUC_UNUSED void *nothing)
+{
+    json_auto_t *now = json_from_time(wall_clock_ms());
+    g_autofree char *escaped = text_escape(message, "");
+    if (!(level & (G_LOG_LEVEL_DEBUG | G_LOG_LEVEL_INFO)))
+        dprintf(STDERR_FILENO, "%s %s%s\n", json_string_value(now),
+                level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", escaped);
+}
+
+/* Whoever happened to start the daemon leaves no mark on it. Every thread inherits the mask. */
+static bool become_daemon(sigset_t *endings, GError **error)
+{
+    struct rlimit files;
+    umask(077);
+    sigemptyset(endings);
+    sigaddset(endings, SIGTERM);
+    sigaddset(endings, SIGINT);
+    sigaddset(endings, SIGHUP);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    return (sigprocmask(SIG_SETMASK, endings, NULL) == 0 && chdir("/") == 0 &&
+            getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0) ||
+           fail_errno(error, "cannot set the process up");
+}
+
+/* `*starter` is closed once requests are served; it is -1 in the foreground. */
+static bool serve(int *starter, GError **error)
+{
+    sigset_t endings;
+    g_auto(Home) home;
+    if (!home_claim(&home, error))
+        return false;
+    if (home.lock < 0)
+        return *starter >= 0 ||
+               fail(error, ERROR_CONFLICT, "another hutchd serves %s; `hutch shutdown` ends it",
+                    home.path);
+    g_auto(Parts) parts = {0};
+    if (!become_daemon(&endings, error) || (*starter >= 0 && !home_take_stdio(&home, error)) ||
+        !parts_start(&parts, &home, error))
+        return false;
+    g_message("hutchd " HUTCH_VERSION " serves %s, as process %d", home.path, getpid());
+    if (*starter >= 0)
+        fd_write(*starter, "", 1, WAIT_FOREVER);
+    fd_close(starter);
+    int number = 0;
+    sigwait(&endings, &number);
+    g_message("ending on SIG%s", sigabbrev_np(number));
+    home_stop_listening(&home);
+    return true;
+}
+
+/* The daemon writes a NUL when it serves, or else why it does not. */
+static int await_daemon(int report)
+{
+    char text[4096] = "";
+    ssize_t got = fd_read(report, text, sizeof text - 1, WAIT_FOREVER);
+    if (got > 0 && !*text)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "hutchd: %s\n", got > 0 ? text : "it ended while it was starting; see its log");
+    return EXIT_OWN_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    bool detach = argc == 2 && g_str_equal(argv[1], "--detach");
+    int report[2] = {-1, -1};
+    if (argc > 1 && !detach) {
+        fputs("usage: hutchd [--detach]\n`hutch` starts it when it is needed.\n", stderr);
+        return EXIT_OWN_FAILURE;
+    }
+    close_range(STDERR_FILENO + 1, ~0U, 0);
+    pid_t pid = !detach ? 0 : pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid < 0) {
+        perror("hutchd: cannot fork");
+        return EXIT_OWN_FAILURE;
+    }
+    fd_close(&report[pid > 0]);
+    if (pid > 0)
+        return await_daemon(report[0]);
+    if (detach)
+        setsid();
+
+    g_autoptr(GError) error = NULL;
+    g_log_set_default_handler(log_line, NULL);
+    image_init();
+    bool served = serve(&report[1], &error);
+    if (report[1] >= 0)
+        fd_write(report[1], served ? "" : error->message, served ? 1 : strlen(error->message),
+                 WAIT_FOREVER);
+    else if (!served)
+        fprintf(stderr, "hutchd: %s\n", error->message);
+    return served ? EXIT_SUCCESS : EXIT_OWN_FAILURE;
+}

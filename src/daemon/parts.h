@@ -1,0 +1,24 @@
+/* The parts of hutchd, wired together. */
+#pragma once
+
+#include "api/api.h"
+#include "daemon/home.h"
+
+typedef struct {
+    Config *config;
+    GArray *hierarchies;
+    Launcher *launcher;
+    Store *store;
+    Watcher *watcher;
+    Provider *providers[2];
+    Registry *registry;
+    Preparer *preparer;
+    Api api;
+    Server *server;
+} Parts;
+
+/* Returns once requests are being served. `parts` starts zeroed, and is stopped after a failure
+ * too. */
+bool parts_start(Parts *parts, const Home *home, GError **error);
+void parts_stop(Parts *parts);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parts, parts_stop)

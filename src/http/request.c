@@ -1,0 +1,141 @@
+#include "http/internal.h"
+
+enum {
+    STREAM_BLOCK_SIZE = 128 << 10
+};
+
+void *request_context(const Request *request)
+{
+    return request->server->context;
+}
+
+const Principal *request_principal(const Request *request)
+{
+    return &request->principal;
+}
+
+Wait request_wait(const Request *request)
+{
+    return (Wait){NO_DEADLINE, request->socket};
+}
+
+const char *request_segment(const Request *request, unsigned index)
+{
+    return request->segments[index];
+}
+
+json_t *request_body(const Request *request, GError **error)
+{
+    const GString *body = request->body;
+    json_t *object = body ? json_parse_object(body->str, body->len, error) : json_object();
+    if (!object)
+        g_prefix_error(error, "the request's body: ");
+    return object;
+}
+
+bool request_read_body(const Request *request, const Field *fields, void *target, GError **error)
+{
+    json_auto_t *object = request_body(request, error);
+    return object && fields_read(fields, object, target, error);
+}
+
+/* A path in a sandbox need not be UTF-8. */
+static enum MHD_Result add_parameter(void *object, G_GNUC_UNUSED enum MHD_ValueKind kind,
+                                     const char *key, G_GNUC_UNUSED size_t key_size,
+                                     const char *value, size_t size)
+{
+    json_object_set_new_nocheck(object, key, json_stringn_nocheck(value ? value : "", size));
+    return MHD_YES;
+}
+
+bool request_read_query(const Request *request, const Field *fields, void *target, GError **error)
+{
+    json_auto_t *object = json_object();
+    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, add_parameter, object);
+    return fields_read(fields, object, target, error) ||
+           fail_prefix(error, "the request's query: ");
+}
+
+bool read_query_bool(G_GNUC_UNUSED const Field *field, json_t *value, void *member, GError **error)
+{
+    static const char *const names[] = {"false", "true", "0", "1", NULL};
+    int index = 0;
+    bool known = read_choice(&(Field){.choices = names}, value, &index, error);
+    *(bool *)member = index % 2;
+    return known;
+}
+
+bool read_query_count(G_GNUC_UNUSED const Field *field, json_t *value, void *member, GError **error)
+{
+    return g_ascii_string_to_unsigned(json_string_value(value), 10, 0, INT64_MAX, member, NULL) ||
+           fail(error, ERROR_INVALID, "\"%s\" is not a whole number from 0 up",
+                json_string_value(value));
+}
+
+bool request_receive(Request *request, BodySink sink)
+{
+    request->sink = sink;
+    return true;
+}
+
+void request_afterwards(Request *request, GDestroyNotify function, void *data)
+{
+    request->afterwards = function;
+    request->leftover = data;
+}
+
+bool respond(Request *request, unsigned status, struct MHD_Response *response)
+{
+    request->status = status;
+    request->response = response;
+    return true;
+}
+
+bool respond_json(Request *request, unsigned status, json_t *value)
+{
+    if (!value)
+        return false;
+    char *text = json_text(value);
+    json_decref(value);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer_with_free_callback(strlen(text), text, g_free);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    return respond(request, status, response);
+}
+
+bool respond_nothing(Request *request)
+{
+    return respond(request, MHD_HTTP_NO_CONTENT,
+                   MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
+}
+
+static ssize_t read_source(void *pointer, G_GNUC_UNUSED uint64_t position, char *data, size_t size)
+{
+    const BodySource *source = pointer;
+    ssize_t got = source->read(source->source, data, size);
+    return got > 0    ? got
+           : got == 0 ? MHD_CONTENT_READER_END_OF_STREAM
+                      : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void release_source(void *pointer)
+{
+    BodySource *source = pointer;
+    source->release(source->source);
+    g_free(source);
+}
+
+bool respond_stream(Request *request, const char *content_type, BodySource source)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_SIZE, read_source,
+                                          g_memdup2(&source, sizeof source), release_source);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    return respond(request, MHD_HTTP_OK, response);
+}
+
+json_t *error_to_json(const GError *error)
+{
+    return json_pack("{s:s, s:o}", "code", error_kind_name(error_kind(error)), "message",
+                     json_from_text(error->message));
+}

@@ -1,0 +1,60 @@
+/* One HTTP request, as its handler sees it. The `respond` calls return true. */
+#pragma once
+
+#include "auth/principal.h"
+#include "base/fields.h"
+#include "wire/wait.h"
+
+typedef struct Request Request;
+
+enum {
+    BODY_SIZE_MAX = 4 << 20 /* of a JSON body, and of a WebSocket message */
+};
+
+void *request_context(const Request *request);
+const Principal *request_principal(const Request *request);
+
+/* No deadline; it is cancelled when the client hangs up. */
+Wait request_wait(const Request *request);
+
+/* What stood in the place of the route's `index`th "{name}". */
+const char *request_segment(const Request *request, unsigned index);
+
+/* An empty body is an empty object. */
+json_t *request_body(const Request *request, GError **error);
+bool request_read_body(const Request *request, const Field *fields, void *target, GError **error);
+
+/* Every value is a string, for which there are read_string() and these two. */
+bool request_read_query(const Request *request, const Field *fields, void *target, GError **error);
+FieldReader read_query_bool;
+FieldReader read_query_count; /* uint64_t */
+
+/* Where a body that is a stream goes. The response is 204 once `finish` has succeeded. */
+typedef struct {
+    bool (*write)(void *target, const void *data, size_t size, GError **error);
+    bool (*finish)(void *target, GError **error);
+    GDestroyNotify release;
+    void *target;
+} BodySink;
+
+bool request_receive(Request *request, BodySink sink);
+
+/* Calls `function` once the request is over, whether or not its response got through. */
+void request_afterwards(Request *request, GDestroyNotify function, void *data);
+
+/* Takes over `value`. With NULL, the handler has failed, and this returns false. */
+bool respond_json(Request *request, unsigned status, json_t *value);
+
+bool respond_nothing(Request *request);
+
+/* `read` is as read(2). A failure cuts the body short of its last chunk. */
+typedef struct {
+    ssize_t (*read)(void *source, void *data, size_t size);
+    GDestroyNotify release;
+    void *source;
+} BodySource;
+
+bool respond_stream(Request *request, const char *content_type, BodySource source);
+
+/* {"code": ..., "message": ...} */
+json_t *error_to_json(const GError *error);

@@ -1,0 +1,27 @@
+/* The HTTP server: a thread for each connection, and a table of routes. */
+#pragma once
+
+#include "http/request.h"
+
+/* Gives the request its response, or fails; the error is then the response. */
+typedef bool Handler(Request *request, GError **error);
+
+enum {
+    TAKES_QUERY = 1 << 0,
+    TAKES_STREAM = 1 << 1, /* the handler runs before the body has come; see request_receive() */
+};
+
+typedef struct {
+    const char *method; /* NULL ends a table */
+    const char *path;   /* "{name}" stands for one segment */
+    Handler *handler;
+    unsigned flags;
+} Route;
+
+typedef struct Server Server;
+
+/* Takes over `listener`. `context` is for request_context(). */
+Server *server_start(int listener, const Route *routes, void *context, GError **error);
+
+/* Hangs up on every client, and returns once their handlers have. */
+void server_stop(Server *server);

@@ -1,0 +1,212 @@
+#include "http/websocket.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <wslay/wslay.h>
+
+#include "http/internal.h"
+#include "wire/channel.h"
+#include "wire/fd.h"
+
+#define HANDSHAKE_GUID "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+
+typedef struct {
+    Session *session;
+    void *subject;
+    GDestroyNotify release;
+} Upgrade;
+
+struct WebSocket {
+    int fd;
+    wslay_event_context_ptr framing;
+    Buffer incoming;
+    Reader unread; /* of `incoming` */
+    Buffer outgoing;
+    GQueue messages; /* of Message */
+    Message current;
+};
+
+/* Reading stops while a message waits, which is what slows the peer. */
+static ssize_t pull(wslay_event_context_ptr framing, uint8_t *data, size_t size,
+                    G_GNUC_UNUSED int flags, void *context)
+{
+    WebSocket *socket = context;
+    ssize_t got = 1;
+    if (!socket->messages.length && !socket->unread.left) {
+        uint8_t *place = buffer_reserve(&socket->incoming, CHUNK_SIZE);
+        got = place ? recv(socket->fd, place, CHUNK_SIZE, 0) : 0;
+        socket->unread = (Reader){place, got > 0 ? (size_t)got : 0};
+    }
+    if (!socket->messages.length && got > 0)
+        return (ssize_t)reader_take(&socket->unread, data, size);
+    bool waiting = socket->messages.length || (got < 0 && errno == EAGAIN);
+    wslay_event_set_error(framing, waiting ? WSLAY_ERR_WOULDBLOCK : WSLAY_ERR_CALLBACK_FAILURE);
+    return -1;
+}
+
+static ssize_t push(G_GNUC_UNUSED wslay_event_context_ptr framing, const uint8_t *data, size_t size,
+                    G_GNUC_UNUSED int flags, void *context)
+{
+    buffer_put(&((WebSocket *)context)->outgoing, data, size);
+    return (ssize_t)size;
+}
+
+static void on_message(G_GNUC_UNUSED wslay_event_context_ptr framing,
+                       const struct wslay_event_on_msg_recv_arg *arrived, void *context)
+{
+    if (wslay_is_ctrl_frame(arrived->opcode))
+        return;
+    Message message = {arrived->opcode == WSLAY_TEXT_FRAME,
+                       g_bytes_new(arrived->msg, arrived->msg_length)};
+    g_queue_push_tail(&((WebSocket *)context)->messages, g_memdup2(&message, sizeof message));
+}
+
+static void message_free(void *message)
+{
+    g_bytes_unref(((Message *)message)->data);
+    g_free(message);
+}
+
+static bool fail_gone(GError **error)
+{
+    return fail(error, ERROR_CANCELLED, "the client has gone");
+}
+
+bool websocket_receive(WebSocket *socket, Message *message, GError **error)
+{
+    g_clear_pointer(&socket->current.data, g_bytes_unref);
+    bool sound = socket->messages.length || wslay_event_recv(socket->framing) == 0;
+    g_autofree Message *next = g_queue_pop_head(&socket->messages);
+    *message = socket->current = next ? *next : (Message){0};
+    return next || (sound && wslay_event_get_read_enabled(socket->framing)) || fail_gone(error);
+}
+
+bool websocket_flush(WebSocket *socket, GError **error)
+{
+    Buffer *outgoing = &socket->outgoing;
+    wslay_event_send(socket->framing); /* a pong, or the answer to a close */
+    ssize_t put =
+        outgoing->length ? send(socket->fd, outgoing->data, outgoing->length, MSG_NOSIGNAL) : 0;
+    buffer_consume(outgoing, put > 0 ? (size_t)put : 0);
+    return put >= 0 || errno == EAGAIN || fail_gone(error);
+}
+
+bool websocket_is_congested(const WebSocket *socket)
+{
+    return socket->outgoing.length > 0;
+}
+
+struct pollfd websocket_interest(const WebSocket *socket, bool wants_messages)
+{
+    bool congested = websocket_is_congested(socket);
+    return (struct pollfd){socket->fd,
+                           POLLRDHUP | (wants_messages ? POLLIN : 0) | (congested ? POLLOUT : 0)};
+}
+
+Wait websocket_wait(const WebSocket *socket)
+{
+    return (Wait){NO_DEADLINE, socket->fd};
+}
+
+static void send_message(WebSocket *socket, uint8_t opcode, const void *data, size_t size)
+{
+    wslay_event_queue_msg(socket->framing, &(struct wslay_event_msg){opcode, data, size});
+    wslay_event_send(socket->framing);
+}
+
+void websocket_send_json(WebSocket *socket, json_t *value)
+{
+    g_autofree char *text = json_text(value);
+    json_decref(value);
+    send_message(socket, WSLAY_TEXT_FRAME, text, strlen(text));
+}
+
+void websocket_send_bytes(WebSocket *socket, uint8_t first, const void *data, size_t size)
+{
+    g_autofree uint8_t *message = g_malloc(size + 1);
+    message[0] = first;
+    memcpy(message + 1, data, size);
+    send_message(socket, WSLAY_BINARY_FRAME, message, size + 1);
+}
+
+/* A client may be blocked in sending, and read only once that is through; so input is dropped. */
+static void close_politely(WebSocket *socket)
+{
+    wslay_event_queue_close(socket->framing, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0);
+    wslay_event_send(socket->framing);
+    uint8_t *scrap = buffer_reserve(&socket->incoming, CHUNK_SIZE);
+    while (scrap && websocket_flush(socket, NULL) && websocket_is_congested(socket) &&
+           wait_for(websocket_wait(socket), socket->fd, POLLIN | POLLOUT))
+        recv(socket->fd, scrap, CHUNK_SIZE, 0);
+    shutdown(socket->fd, SHUT_RDWR);
+}
+
+static bool track(Server *server, int fd, bool present)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->mutex);
+    if (present && !server->stopping)
+        return g_hash_table_add(server->upgraded, GINT_TO_POINTER(fd));
+    g_hash_table_remove(server->upgraded, GINT_TO_POINTER(fd));
+    g_cond_broadcast(&server->none_upgraded);
+    return false;
+}
+
+static void on_upgraded(void *pointer, G_GNUC_UNUSED struct MHD_Connection *connection,
+                        G_GNUC_UNUSED void *state, const char *early, size_t size, MHD_socket fd,
+                        struct MHD_UpgradeResponseHandle *handle)
+{
+    static const struct wslay_event_callbacks callbacks = {pull, push,
+                                                           .on_msg_recv_callback = on_message};
+    Request *request = pointer;
+    const Upgrade *upgrade = request->leftover;
+    WebSocket socket = {fd, .unread = {(const uint8_t *)early, size}};
+    if (track(request->server, fd, true) &&
+        wslay_event_context_server_init(&socket.framing, &callbacks, &socket) == 0) {
+        wslay_event_config_set_max_recv_msg_length(socket.framing, BODY_SIZE_MAX);
+        upgrade->session(&socket, upgrade->subject);
+        close_politely(&socket);
+        wslay_event_context_free(socket.framing);
+    }
+    g_bytes_unref(socket.current.data);
+    g_queue_clear_full(&socket.messages, message_free);
+    buffer_clear(&socket.incoming);
+    buffer_clear(&socket.outgoing);
+    track(request->server, fd, false);
+    MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
+}
+
+static void upgrade_free(void *pointer)
+{
+    Upgrade *upgrade = pointer;
+    upgrade->release(upgrade->subject);
+    g_free(upgrade);
+}
+
+static char *answer_key(const char *key)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);
+    g_autofree char *joined = g_strconcat(key, HANDSHAKE_GUID, NULL);
+    uint8_t digest[20];
+    size_t size = sizeof digest;
+    g_checksum_update(checksum, (const uint8_t *)joined, -1);
+    g_checksum_get_digest(checksum, digest, &size);
+    return g_base64_encode(digest, size);
+}
+
+bool respond_websocket(Request *request, Session *session, void *subject, GDestroyNotify release,
+                       GError **error)
+{
+    request_afterwards(request, upgrade_free,
+                       g_memdup2(&(Upgrade){session, subject, release}, sizeof(Upgrade)));
+    const char *key =
+        MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, "Sec-WebSocket-Key");
+    const char *version =
+        MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, "Sec-WebSocket-Version");
+    if (!key || g_strcmp0(version, "13") != 0)
+        return fail(error, ERROR_INVALID, "%s is a WebSocket, of version 13", request->route->path);
+    g_autofree char *answer = answer_key(key);
+    struct MHD_Response *response = MHD_create_response_for_upgrade(on_upgraded, request);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_UPGRADE, "websocket");
+    MHD_add_response_header(response, "Sec-WebSocket-Accept", answer);
+    return respond(request, MHD_HTTP_SWITCHING_PROTOCOLS, response);
+}
