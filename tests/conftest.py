@@ -1,0 +1,82 @@
+"""Fixtures for black-box tests of the programs that `make` installs in build/stage."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import ACCOUNTS, ROOT, Hutch
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """The folder of the programs, in a copy of the installation that every user can reach."""
+    with tempfile.TemporaryDirectory(prefix="hutch-test-") as folder:
+        Path(folder).chmod(0o755)
+        shutil.copytree(os.environ.get("HUTCH_STAGE", ROOT / "build/stage"), f"{folder}/stage")
+        yield Path(folder, "stage/bin")
+
+
+def make(stack, programs, account=None, **options):
+    if account and ACCOUNTS[account] != os.geteuid() and os.geteuid() != 0:
+        pytest.skip(f"only root can run Hutch as the account '{account}'")
+    return stack.enter_context(contextlib.closing(Hutch(programs, account, **options)))
+
+
+@pytest.fixture
+def new_hutch(programs):
+    """Makes homes of the test's own, whose daemons are not started yet. See Hutch."""
+    with contextlib.ExitStack() as stack:
+        yield lambda account=None, **options: make(stack, programs, account, **options)
+
+
+@pytest.fixture(scope="session")
+def shared(programs):
+    """Gives each account's one daemon, which tests share."""
+    daemons = {}
+    with contextlib.ExitStack() as stack:
+
+        def get(account):
+            if account not in daemons:
+                daemons[account] = make(stack, programs, account).start()
+            return daemons[account]
+
+        yield get
+
+
+def use(hutch, monkeypatch):
+    for name in ("HUTCH_HOME", "PATH"):
+        monkeypatch.setenv(name, hutch.env[name])
+    return hutch
+
+
+@pytest.fixture
+def hutch(shared, monkeypatch):
+    """A shared daemon of whoever runs the tests. A plain Sandbox() and `hutch` reach it too."""
+    return use(shared(None), monkeypatch)
+
+
+@pytest.fixture(params=ACCOUNTS)
+def account(request):
+    return request.param
+
+
+@pytest.fixture
+def anyone(shared, account):
+    """A shared daemon of each account in turn."""
+    return shared(None if account == "root" and os.geteuid() == 0 else account)
+
+
+@pytest.fixture
+def coding(hutch):
+    """`hutch`, with the template `coding` prepared."""
+    hutch.cli("setup", "--template", "coding")
+    return hutch
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "coding" in item.fixturenames:
+            item.add_marker("coding")
