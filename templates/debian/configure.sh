@@ -11,7 +11,6 @@ path-include=/usr/share/doc/*/copyright
 path-exclude=/usr/share/locale/*
 END
 
-mirror=$(cat /debootstrap/mirror)
 container=lxc /debootstrap/debootstrap --second-stage
 
 # There is no init to start what a package brings; a template's services do that.
@@ -20,8 +19,9 @@ chmod 755 /usr/sbin/policy-rc.d
 echo 'debconf debconf/frontend select Noninteractive' | debconf-set-selections
 echo 'Acquire::Languages "none";' > /etc/apt/apt.conf.d/hutch
 
-echo "deb $mirror trixie main" > /etc/apt/sources.list
+# Debian's own mirror has the security updates beside it.
 if [ -z "$MIRROR" ]; then
+    read -r _ mirror _ < /etc/apt/sources.list
     echo "deb $mirror-security trixie-security main" >> /etc/apt/sources.list
 fi
 apt-get clean
