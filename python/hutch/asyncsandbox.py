@@ -63,7 +63,7 @@ class AsyncSandbox:
         self._options = options
         self._creator: int | None = None
 
-    if not TYPE_CHECKING:
+    if not TYPE_CHECKING:  # To a type checker, __getattr__ makes every misspelt name valid.
 
         def __getattr__(self, name):
             if name in ("id", "name", "files", "_client", "_commands", "_url"):

@@ -95,9 +95,7 @@ class Client:
         with await self._begin_json("POST", target, body) as exchange:
             try:
                 return _sandboxes_in(await exchange.result())
-            except SandboxError:
-                raise
-            except GeneratorExit:  # A coroutine that is being closed may not wait.
+            except (SandboxError, GeneratorExit):  # A coroutine that is being closed may not wait.
                 raise
             except BaseException:
                 exchange.connection.stop_sending()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .connection import CHUNK, Connection
+from .connection import CHUNK, Connection, disconnected
 from .errors import SandboxError, error_from
 
 
@@ -41,11 +41,13 @@ class Exchange:
     async def send(self, data: bytes | memoryview) -> None:
         """Send part of the request."""
         try:
-            return await self.connection.send(data)
+            await self.connection.send(data)
         except ConnectionError:
             self._keep_alive = False
-        # The daemon may refuse a request before its body has come, and then it has said why.
-        await self.answer()
+        if not self._keep_alive:
+            # The daemon may refuse a request before its body has come, and then it has said why.
+            await self.answer()
+            raise disconnected()
 
     async def send_chunk(self, data: bytes | memoryview) -> None:
         """Send part of a chunked body. An empty one ends it."""

@@ -183,7 +183,8 @@ class AsyncFiles:
         destination = _placed(source, destination)
         source = host_path(source)
         if os.path.isdir(source):
-            return await self._put(self._at("archive", destination, user), pack(source))
+            await self._put(self._at("archive", destination, user), pack(source))
+            return
         with open(source, "rb") as file:
             mode = f"{os.fstat(file.fileno()).st_mode & 0o777:o}"
             pieces = iter(lambda: file.read(CHUNK), b"")

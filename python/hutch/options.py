@@ -165,6 +165,12 @@ def complete_command(command: Command | None, options: dict[str, Any]) -> None:
         if options.get("argv") is not None:
             raise InvalidArgument("give a command or argv, not both")
         options["command" if isinstance(command, str) else "argv"] = command
-    if pty := options.pop("pty", None):
-        rows, cols = (24, 80) if pty is True else pty
-        options["pty"] = {"rows": rows, "cols": cols}
+    match options.pop("pty", None):
+        case None | False:
+            pass
+        case True:
+            options["pty"] = {"rows": 24, "cols": 80}
+        case (rows, cols):
+            options["pty"] = {"rows": rows, "cols": cols}
+        case other:
+            raise InvalidArgument(f"pty is True, False or (rows, cols), not {other!r}")

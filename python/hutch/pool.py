@@ -69,7 +69,8 @@ class _Job:
         try:
             self._sandbox = stock.take(None, self.task.options)
             if self._decided.locked():
-                return self._sandbox.delete()
+                self._sandbox.delete()
+                return
             if timeout:
                 timer.start()
             result, error = fn(self._sandbox, self.task.value), None

@@ -135,6 +135,14 @@ class Sandbox:
         """Make independent sandboxes with copies of this one's files, all of them or none."""
         return [*map(Sandbox._around, complete(self._twin.fork(count, detached=detached, ttl=ttl)))]
 
+    def delete(self, wait: bool = True) -> None:
+        """End the sandbox, if it still exists, and wait until its processes and files are gone."""
+        complete(self._twin.delete(wait))
+
+    def terminate(self) -> None:
+        """End the sandbox, if it still exists. Its files are deleted in the background."""
+        self.delete(wait=False)
+
     status = blocking(AsyncSandbox.status)
     processes = blocking(AsyncSandbox.processes)
     logs = blocking(AsyncSandbox.logs)
@@ -150,6 +158,4 @@ class Sandbox:
     rename = blocking(AsyncSandbox.rename)
     set_ttl = blocking(AsyncSandbox.set_ttl)
     go_offline = blocking(AsyncSandbox.go_offline)
-    delete = blocking(AsyncSandbox.delete)
-    terminate = blocking(AsyncSandbox.terminate)
     close = blocking(AsyncSandbox.close)

@@ -22,13 +22,9 @@ class Lease(Sandbox):
     _release: Callable[[Lease], None]
 
     def __exit__(self, *exception: object) -> None:
-        self.terminate()
+        self.delete()
 
     def delete(self, wait: bool = True) -> None:
-        """End the sandbox, and make room in the pool once it is gone."""
-        self.terminate()
-
-    def terminate(self) -> None:
         """End the sandbox, and make room in the pool once it is gone."""
         self._release(self)
 

@@ -154,7 +154,7 @@ class CommandResult(Generic[AnyStr]):
             cause = "was killed for lack of memory"
         else:
             cause = f"exited with status {self.returncode}"
-        tail = (self.stderr or self.stdout)[-_QUOTED_OUTPUT:]
+        tail: str | bytes = (self.stderr or self.stdout)[-_QUOTED_OUTPUT:]
         quoted = tail.decode(errors="replace") if isinstance(tail, bytes) else tail
         message = f"the command {cause}\n{printable(quoted)}".rstrip()
         error = CommandTimeout(message) if self.timed_out else CommandError(message)
