@@ -1,6 +1,5 @@
-/* Carries a guest's UDP and pings, each flow on a connected socket of its own, so that only the
- * peer which the guest wrote to can answer. libslirp's UDP sockets would take datagrams from
- * anyone. */
+/* Carries a guest's UDP and pings. Each flow has a connected socket, so only the peer that the
+ * guest wrote to can answer. libslirp's UDP sockets would take datagrams from anyone. */
 #pragma once
 
 #include "net/loop.h"

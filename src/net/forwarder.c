@@ -72,6 +72,8 @@ Forwarder *forwarder_new(Loop *loop, Filter *filter, char *const *resolvers,
     for (; resolvers && *resolvers && forwarder->resolver_count < RESOLVERS_MAX; resolvers++)
         if (resolver_parse(*resolvers, &forwarder->resolvers[forwarder->resolver_count]))
             forwarder->resolver_count++;
+    if (forwarder->resolver_count == 0) /* what an empty resolv.conf means to the host */
+        resolver_parse("127.0.0.1", &forwarder->resolvers[forwarder->resolver_count++]);
     return forwarder;
 }
 

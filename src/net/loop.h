@@ -1,7 +1,6 @@
 /* hutch-net's event loop. GLib's own visits every source on every turn; here the idle cost nothing.
  *
- * Watches and timers live inside what they serve, and any callback may stop and free any of them.
- */
+ * Watches and timers live inside what they serve, and any callback may stop and free any. */
 #pragma once
 
 #include <glib.h>
