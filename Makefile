@@ -1,0 +1,84 @@
+# The everyday commands, in front of Meson. Each installs the packages that it needs.
+
+PREFIX ?= /usr/local
+PYTEST_ARGS ?=
+
+BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libjansson-dev libmicrohttpd-dev \
+    libseccomp-dev libslirp-dev libsqlite3-dev libtomlplusplus-dev libwslay-dev libzstd-dev meson \
+    nettle-dev ninja-build pkg-config zlib1g-dev \
+    $(if $(shell pkg-config --exists libcurl 2> /dev/null && echo yes),,libcurl4-gnutls-dev)
+RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap uidmap
+TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs iproute2 patchelf procps python3 \
+    python3-dev python3-venv skopeo umoci zstd
+LINT_PACKAGES := clang-format clang-tidy
+BENCH_PACKAGES := bubblewrap crun python3 python3-venv runc
+
+NEED := @scripts/need-packages
+TOOLS := build/venv/bin
+C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cpp')
+
+.PHONY: all sanitized demo test test-sanitized lint format bench install clean
+
+# Configures build/$(1) once, then builds it and installs it in $(2).
+define stage
+	$(NEED) $(BUILD_PACKAGES) $(RUN_PACKAGES)
+	@test -f build/$(1)/build.ninja || meson setup build/$(1) --prefix '$(2)' $(3) > /dev/null
+	@meson compile -C build/$(1)
+	@meson install -C build/$(1) --quiet --no-rebuild
+endef
+
+all:
+	$(call stage,release,$(CURDIR)/build/stage,-Dtests=true)
+
+sanitized:
+	$(call stage,sanitized,$(CURDIR)/build/stage-sanitized,-Dtests=true -Db_sanitize=address$(COMMA)undefined -Doptimization=1)
+COMMA := ,
+
+$(TOOLS)/pytest: tests/requirements.txt
+	$(NEED) python3 python3-venv
+	python3 -m venv build/venv
+	$(TOOLS)/pip install --quiet -r tests/requirements.txt
+	@touch $@
+
+demo: all
+	build/stage/bin/hutch setup --template coding
+	build/stage/bin/hutch run --network offline --mount src:/src --mount examples/demo:/demo \
+	    -- python /demo/layers.py /src
+
+test: all $(TOOLS)/pytest
+	$(NEED) $(TEST_PACKAGES)
+	meson test -C build/release --print-errorlogs
+	$(TOOLS)/pytest $(PYTEST_ARGS)
+
+# Without the tests that build `coding` or a wheel: those take minutes, and run no other code.
+test-sanitized: export UBSAN_OPTIONS = halt_on_error=1:print_stacktrace=1
+test-sanitized: sanitized $(TOOLS)/pytest
+	$(NEED) $(TEST_PACKAGES)
+	meson test -C build/sanitized --print-errorlogs
+	HUTCH_STAGE=build/stage-sanitized $(TOOLS)/pytest -m 'not coding and not slow' $(PYTEST_ARGS)
+
+lint: all $(TOOLS)/pytest
+	$(NEED) $(LINT_PACKAGES)
+	@clang-format --dry-run --Werror $(C_FILES)
+	@printf '%s\n' $(filter-out %.h,$(C_FILES)) | \
+	    xargs -P "$$(nproc)" -n 8 clang-tidy --quiet -p build/release 2> /dev/null
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/ruff check
+	$(TOOLS)/mypy
+
+format: $(TOOLS)/pytest
+	$(NEED) $(LINT_PACKAGES)
+	@clang-format -i $(C_FILES)
+	$(TOOLS)/ruff format
+
+bench: all
+	$(NEED) $(BENCH_PACKAGES)
+	PYTHONPATH=python python3 -m bench build/stage/bin
+
+# Hutch's programs find each other and their data by their own path, so any prefix will do.
+install: all
+	mkdir -p '$(DESTDIR)$(PREFIX)'
+	cp -R --remove-destination build/stage/. '$(DESTDIR)$(PREFIX)'
+
+clean:
+	rm -rf build
