@@ -24,12 +24,9 @@ SUBORDINATE_START = 1_500_000_000
 
 # Gives the ordinary users an account and a /dev/net/tun, in a mount namespace of their own.
 FURNISH = """
-set -eu
 for file in passwd subuid subgid; do mount --bind "$1/$file" /etc/$file; done
 mount -t tmpfs -o mode=755 tun /dev/net
 mknod -m 666 /dev/net/tun c 10 200
-echo ready
-exec cat
 """
 JOIN = 'while [ "$1" != -- ]; do echo 0 > "$1/tasks"; shift; done; shift; exec "$@"'
 
@@ -135,18 +132,26 @@ class Hutch:
         ranges = f"hutch-test:{SUBORDINATE_START}:65536\n" if self.account == "user" else ""
         (etc / "subuid").write_text(ranges)
         (etc / "subgid").write_text(ranges)
-        holder = self.stack.enter_context(
-            subprocess.Popen(
-                ["unshare", "--mount", "sh", "-c", FURNISH, "sh", etc],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-            )
-        )
-        assert holder.stdout.readline() == b"ready\n"
-        self.prefix += ["nsenter", f"--target={holder.pid}", "--mount", f"--wdns={self.folder}"]
+        self.unshare_mounts(FURNISH, etc)
         self.prefix += ["setpriv", f"--reuid={self.uid}", f"--regid={self.uid}", "--clear-groups"]
         self.env |= {"HOME": str(self.folder), "PATH": f"{self.programs}:/usr/bin:/bin"}
         os.chown(self.folder, self.uid, self.uid)
+
+    def unshare_mounts(self, script, *arguments):
+        """Puts the programs in a new mount namespace that a script sets up, and returns a pid there."""
+        command = [
+            "unshare",
+            "--mount",
+            "sh",
+            "-euc",
+            f"{script}\necho; exec cat",
+            "sh",
+            *arguments,
+        ]
+        holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.stack.enter_context(holder).stdout.readline() == b"\n"
+        self.prefix += ["nsenter", f"--target={holder.pid}", "--mount", f"--wdns={self.folder}"]
+        return holder.pid
 
     def give(self, path):
         """Makes a file or a tree the account's own, and returns it."""
