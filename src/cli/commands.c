@@ -14,7 +14,7 @@
 
 const Command commands[] = {
     {"run", "[--] PROGRAM [ARGUMENT...]", "Run a command in a throwaway sandbox", do_run, 0,
-     ANY_NUMBER, SANDBOX_OPTIONS | PROGRAM_OPTIONS, .program_at = 1, .heading = "Run commands",
+     ANY_NUMBER, CREATION_OPTIONS | PROGRAM_OPTIONS, .program_at = 1, .heading = "Run commands",
      .details = EXIT_STATUSES,
      .examples = "hutch run -- python3 -c 'print(6 * 7)'\n"
                  "hutch run --network offline --mount .:/workspace:rw --timeout 5m -- make test\n"
