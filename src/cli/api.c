@@ -66,6 +66,9 @@ json_t *api_read(Http *http, GError **error)
 bool api_send(Http *http, const char *request, const char *headers, const Buffer *after,
               GError **error)
 {
+    /* The server would take even an encoded slash as a separator, and serve another route. */
+    if (g_strstr_len(request, (gssize)strcspn(request, "?"), "%2F"))
+        return fail(error, ERROR_INVALID, "an id or a name cannot have a slash in it");
     if (http->fd < 0 && (http->fd = daemon_connect(true, error)) < 0)
         return false;
     g_autoptr(GString) text = g_string_new(NULL);

@@ -11,8 +11,11 @@ static char *name_of(const Place *from)
     return name;
 }
 
+/* On the host even a dot is added, since it leads through a link that the user named. */
 static bool enter_folder(Place *to, const char *name, GError **error)
 {
+    if (strcmp(name, ".") == 0 && to->sandbox)
+        return true;
     g_autofree char *folder = g_steal_pointer(&to->path);
     to->path = g_build_filename(folder, name, NULL);
     return place_examine(to, false, error);

@@ -148,9 +148,5 @@ bool do_info(Invocation *invocation, GError **error)
         {NULL},
     };
     json_auto_t *sandbox = api_call(NULL, error, "GET /v1/sandboxes/%s", invocation->operands[0]);
-    if (sandbox && invocation->values[OPTION_JSON])
-        print_json(sandbox);
-    else if (sandbox)
-        print_record(lines, sandbox);
-    return sandbox != NULL;
+    return report_record(invocation, lines, sandbox);
 }

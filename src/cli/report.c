@@ -53,6 +53,15 @@ bool report_listing(const Invocation *invocation, const char *request, const cha
     return answer != NULL;
 }
 
+bool report_record(const Invocation *invocation, const Column *lines, const json_t *thing)
+{
+    if (thing && invocation->values[OPTION_JSON])
+        print_json(thing);
+    else if (thing)
+        print_record(lines, thing);
+    return thing != NULL;
+}
+
 void report_created(const Invocation *invocation, const json_t *thing)
 {
     if (invocation->values[OPTION_JSON])

@@ -18,6 +18,9 @@ void report_rows(const Invocation *invocation, const Column *columns, const json
 bool report_listing(const Invocation *invocation, const char *request, const char *key,
                     const Column *columns, GError **error);
 
+/* Prints `thing` as --json asks, or else as a record. Returns false if it is NULL. */
+bool report_record(const Invocation *invocation, const Column *lines, const json_t *thing);
+
 /* Prints a new thing's id, or with --json all of it. */
 void report_created(const Invocation *invocation, const json_t *thing);
 

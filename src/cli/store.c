@@ -160,9 +160,5 @@ bool do_gc(Invocation *invocation, GError **error)
     };
     json_auto_t *body = invocation_body(invocation, WITH(BUDGET) | WITH(DRY_RUN));
     json_auto_t *usage = api_call(body, error, "POST /v1/gc");
-    if (usage && invocation->values[OPTION_JSON])
-        print_json(usage);
-    else if (usage)
-        print_record(lines, usage);
-    return usage != NULL;
+    return report_record(invocation, lines, usage);
 }

@@ -35,8 +35,21 @@ static void show_detail(const Display *display, const char *text)
     }
 }
 
+/* Scripts colour their output whether or not it goes to a terminal. Escaped, that is only noise. */
+static void drop_colours(GString *line)
+{
+    for (char *start = line->str; (start = strstr(start, "\033["));) {
+        size_t length = 2 + strspn(start + 2, "0123456789;");
+        if (start[length] == 'm' || start[length] == 'K')
+            g_string_erase(line, start - line->str, (gssize)length + 1);
+        else
+            start += length;
+    }
+}
+
 static void end_output_line(Display *display)
 {
+    drop_colours(display->output);
     if (*g_strchomp(display->output->str))
         show_detail(display, display->output->str);
     g_string_truncate(display->output, 0);
