@@ -50,6 +50,7 @@ class Bench:
     def start(self) -> None:
         root = self.scratch / "root"
         peers.export_root(self.program, root)
+        peers.hide_hybrid_cgroups()
         os.sync()
         offline = ("--network", "offline")
         contenders = [

@@ -1,5 +1,6 @@
 """Other ways to run `true` in a throwaway sandbox, over a copy of the same root."""
 
+import ctypes
 import json
 import os
 import shutil
@@ -31,6 +32,15 @@ def bubblewrap(root: Path) -> Contender:
         version += ", read-only root"
     rest = ["--proc", "/proc", "--dev", "/dev", "/bin/true"]
     return Contender(version, process(program, "--unshare-all", *mount, *rest))
+
+
+def hide_hybrid_cgroups() -> None:
+    """crun refuses a v2 tree beside v1 controllers, so this process unmounts its own view of it."""
+    new_mount_namespace = 0x20000
+    unified = "/sys/fs/cgroup/unified"
+    if os.path.ismount(unified) and ctypes.CDLL(None).unshare(new_mount_namespace) == 0:
+        subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+        subprocess.run(["umount", unified], check=True)
 
 
 def oci_runtime(name: str, root: Path) -> list[Contender]:

@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import socket
@@ -211,9 +212,10 @@ class Hutch:
 
     def kill(self):
         """`kill -9` of hutchd."""
-        pid = self.pid
-        os.kill(pid, signal.SIGKILL)
-        eventually(lambda: not is_alive(pid))
+        daemon = os.pidfd_open(self.pid)
+        signal.pidfd_send_signal(daemon, signal.SIGKILL)
+        select.select([daemon], [], [])
+        os.close(daemon)
 
     def checks(self):
         return {check["name"]: check for check in self.api("GET", "/v1/doctor")[1]["checks"]}

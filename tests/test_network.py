@@ -159,7 +159,6 @@ def test_another_sandbox_is_reached_only_through_a_forward(hutch):
             assert probe(trusted, "tcp", GATEWAY, port) == "served"
 
 
-@pytest.mark.xfail(strict=True, reason="the sandbox's own ping_group_range admits no group")
 def test_ping(hutch):
     with hutch.sandbox() as env:
         assert probe(env, "ping", PUBLIC) == "pong"

@@ -100,7 +100,7 @@ static bool attend(const Init *init, pid_t pid, int pidfd, int child, const IdRa
     if (userns_map(pid, ids, &own) && send(child, "", 1, MSG_NOSIGNAL) == 1 &&
         network_enter(init->worker, pidfd, &own) && network_raise_loopback(&own) &&
         init->order->tap)
-        tap = network_make_tap(&own);
+        tap = network_make_tap(ids->gid.root, &own);
     /* If the first process has failed, that is the cause of our own failure too. */
     shutdown(child, SHUT_WR);
     if (!await_exec(child, error))

@@ -94,13 +94,14 @@ static bool configure_tap(void)
            ioctl(control, SIOCADDRT, &route) == 0;
 }
 
-int network_make_tap(GError **error)
+int network_make_tap(gid_t root, GError **error)
 {
     auto_fd tap = open_tap(error);
     if (tap < 0)
         return -1;
     /* A persistent tap outlives hutch-net, and closing it does not wait for the kernel's RCU. */
-    if (ioctl(tap, TUNSETPERSIST, 1) < 0 || !configure_tap()) {
+    if (ioctl(tap, TUNSETPERSIST, 1) < 0 || !configure_tap() ||
+        !file_write_text(AT_FDCWD, "/proc/sys/net/ipv4/ping_group_range", "%u %u", root, root)) {
         error_set_errno(error, "cannot set up the sandbox's network interface");
         return -1;
     }
