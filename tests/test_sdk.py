@@ -70,6 +70,12 @@ def test_with_ends_only_a_sandbox_that_it_created():
     assert caught.value.code == "not_found"
 
 
+@pytest.mark.parametrize("name", ["", None, "a/processes"])
+def test_a_name_cannot_lead_to_another_route(name):
+    with pytest.raises(hutch.InvalidArgument, match="not an id or a name"):
+        Sandbox.connect(name)
+
+
 def test_options_reach_the_sandbox(project):
     with Sandbox(
         template="host",
@@ -78,7 +84,7 @@ def test_options_reach_the_sandbox(project):
         network=Network(allowed_hosts=["example.test"]),
         env={"A": "b"},
         workdir=Path("/tmp"),
-        mounts=[Mount(".", "/mnt")],
+        mounts=iter([Mount(".", "/mnt")]),
         ttl=timedelta(hours=1),
     ) as env:
         assert env.run("echo $A $PWD; cat /mnt/input").stdout == f"b /tmp\n{project}"
@@ -216,17 +222,18 @@ def test_snapshots_caches_and_forks(env):
 
 
 def test_a_forked_child_owns_what_it_creates_and_spares_its_parents():
-    parent, child, status = python("""
+    output = python("""
         import os, sys, hutch
-        with hutch.Sandbox(template="host") as env:
+        with hutch.Sandbox(template="host") as env, hutch.Pool(template="host") as pool:
+            lease = pool.acquire()
             if not os.fork():
                 info = hutch.Sandbox(template="host").info
                 print(env.info["owner_pid"] == os.getppid(), info["owner_pid"] == os.getpid())
                 sys.exit()
             os.wait()
-            print(env.status())
+            print(env.status(), lease.status())
     """).split()
-    assert (parent, child, status) == ("True", "True", "running")
+    assert output == ["True", "True", "running", "running"]
 
 
 def test_a_default_socket_timeout_does_not_apply():

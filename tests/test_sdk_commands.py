@@ -50,6 +50,7 @@ def test_options_reach_the_command(env):
         ({"command": "true", "timeuot": 1}, "timeuot"),
         ({"command": "true", "timeout": "soon"}, "soon"),
         ({"command": b"true"}, "b'true'"),
+        ({"command": "x" * 5 * MIB}, "4 MiB"),
         ({"command": "true", "pty": "yes"}, "pty"),
         ({"command": "true", "max_output_bytes": -1}, "max_output_bytes"),
     ],
@@ -246,6 +247,14 @@ def test_a_background_command_outlives_its_handle(env):
     assert (started.poll(), started.result().stderr) == (0, "second\n")
     with pytest.raises(hutch.NotFound):
         env.attach(9999)
+
+
+def test_a_background_command_can_be_polled_after_hanging_up(env):
+    with env.exec("echo up; sleep 60", background=True) as process:
+        assert process.stdout.readline(None) == "up\n"
+    assert process.poll() is None
+    process.kill()
+    assert eventually(process.poll) == 137
 
 
 def test_threads_share_a_sandbox(env):

@@ -52,8 +52,9 @@ class Channel:
         self._sleepers: set[int] = set()  # an eventfd for each wait
 
     @property
-    def connected(self) -> bool:
-        return self._socket is not None
+    def detached(self) -> bool:
+        """Whether it is yet to be joined, or was closed before the command ended."""
+        return not (self.exit or self._error) and (self.ended or not self._socket)
 
     async def start(self, command: bytes | None = None) -> int:
         """Send the command, if there is one, and return the process's id once it has started."""

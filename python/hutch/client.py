@@ -23,19 +23,22 @@ _IDLE_CONNECTIONS = 16
 _LAST_WORDS = 2.0  # seconds that an interrupted creation waits to learn what it made
 
 
-def segment(name: StrPath | int) -> str:
-    """A name as one part of a URL."""
-    if name == "":
-        raise InvalidArgument("a name or a path is empty")
-    return quote_from_bytes(os.fsencode(str(name) if isinstance(name, int) else name), safe="")
+def _quote(value: str | int) -> str:
+    text = json.dumps(value) if isinstance(value, int) else value
+    return quote_from_bytes(os.fsencode(text), safe="")
 
 
-def query(**parameters: StrPath | int | None) -> str:
+def segment(name: str | int) -> str:
+    """An id or a name as one part of a URL's path."""
+    if not isinstance(name, str | int) or name == "" or "/" in str(name):
+        raise InvalidArgument(f"{name!r} is not an id or a name")
+    return _quote(name)
+
+
+def query(**parameters: str | int | None) -> str:
     """A URL's query, without the parameters that are None."""
     return "?" + "&".join(
-        f"{key}={str(value).lower() if isinstance(value, bool) else segment(value)}"
-        for key, value in parameters.items()
-        if value is not None
+        f"{key}={_quote(value)}" for key, value in parameters.items() if value is not None
     )
 
 

@@ -85,6 +85,8 @@ class AsyncFiles:
         user: str | None = None,
     ) -> None:
         """Replace a file, or append to it, and make its parents. `mode` is as for chmod."""
+        if not isinstance(mode, int | None):
+            raise InvalidArgument(f"mode is a number such as 0o755, not {mode!r}")
         octal = None if mode is None else f"{mode:o}"
         await self._put(self._at("files", path, user, mode=octal, append=append), [as_bytes(data)])
 

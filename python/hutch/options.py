@@ -9,13 +9,14 @@ from collections.abc import Mapping, Sequence, Set
 from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
-from .errors import InvalidArgument
+from .errors import InvalidArgument, TooLarge
 from .progress import Progress
 from .values import Mount, Network, Setup, Snapshot, StrPath
 
 Duration = float | str | timedelta
 Command = str | Sequence[StrPath]
 
+_LARGEST_REQUEST = 4 << 20
 _FILE_PREFIXES = ("/", "./", "../", "~/")
 _IMAGE_FILES = ("oci:", "docker-archive:")
 
@@ -95,9 +96,12 @@ _ENCODER = json.JSONEncoder(
 def encode(body: object) -> bytes:
     """A request's JSON."""
     try:
-        return _ENCODER.encode(body).encode()
+        data = _ENCODER.encode(body).encode()
     except (TypeError, ValueError) as error:
         raise InvalidArgument(f"an argument cannot be sent: {error}") from None
+    if len(data) > _LARGEST_REQUEST:
+        raise TooLarge("a request takes at most 4 MiB; send more as a file or as input")
+    return data
 
 
 def host_path(path: StrPath) -> str:
@@ -129,7 +133,8 @@ def _setup(setup: StrPath | Setup) -> Setup:
 
 
 def _mounts(mounts: Sequence[Mount]) -> list[Mount]:
-    if isinstance(mounts, Mount) or not all(isinstance(mount, Mount) for mount in mounts):
+    mounts = [mounts] if isinstance(mounts, Mount) else list(mounts)
+    if not all(isinstance(mount, Mount) for mount in mounts):
         raise InvalidArgument("mounts takes a list of Mount(source, destination, read_only=True)")
     return [dataclasses.replace(mount, source=host_path(mount.source)) for mount in mounts]
 

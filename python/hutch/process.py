@@ -40,11 +40,11 @@ class AsyncProcess(Generic[AnyStr]):
 
     async def poll(self) -> int | None:
         """Return the exit status, or None while the command runs."""
-        if self._channel.connected:
+        if self._channel.detached:
+            self._channel.exit = (await self._channel.client.call("GET", self._url))["exit"]
+        elif not self._channel.exit:
             with suppress(SandboxTimeout):
                 await self.wait(0)
-        elif not self._channel.exit:
-            self._channel.exit = (await self._channel.client.call("GET", self._url))["exit"]
         return self.returncode
 
     async def wait(self, timeout: float | None = None) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -33,6 +34,7 @@ class Stock:
     """Each sandbox holds one of `size` slots, from before it is created until it is deleted."""
 
     def __init__(self, size: int, warm: int, options: Mapping[str, Any]) -> None:
+        self._pid = os.getpid()
         self._size = size
         self._warm = warm
         self._options = options
@@ -63,6 +65,8 @@ class Stock:
 
     def close(self) -> None:
         """Delete every sandbox, and wait for those that are on their way in or out."""
+        if self._pid != os.getpid():
+            return
         with self._changed:
             self._closed = True
             self._changed.notify_all()
@@ -135,7 +139,7 @@ class Stock:
             return Lease(**arguments)
 
     def _release(self, sandbox: Lease) -> None:
-        if self._disown(sandbox):
+        if self._pid == os.getpid() and self._disown(sandbox):
             try:
                 Sandbox.delete(sandbox)
             finally:

@@ -32,11 +32,11 @@ class AsyncReader(Generic[AnyStr]):
         self._piece: AnyStr = self._empty
         self._at = 0
 
-    async def read(self, size: int = -1, *, timeout: float | None = None) -> AnyStr:
+    async def read(self, size: int | None = -1, *, timeout: float | None = None) -> AnyStr:
         """Read `size` characters or bytes, fewer at the end; by default all up to the end."""
         return await self._collect(size, timeout, one_line=False)
 
-    async def readline(self, size: int = -1, *, timeout: float | None = None) -> AnyStr:
+    async def readline(self, size: int | None = -1, *, timeout: float | None = None) -> AnyStr:
         """Read a line with its newline, but no more than `size`. It is empty at the end."""
         return await self._collect(size, timeout, one_line=True)
 
@@ -67,7 +67,8 @@ class AsyncReader(Generic[AnyStr]):
                 return bool(piece)
         return True
 
-    async def _collect(self, size: int, timeout: float | None, one_line: bool) -> AnyStr:
+    async def _collect(self, size: int | None, timeout: float | None, one_line: bool) -> AnyStr:
+        size = -1 if size is None else size
         deadline = deadline_after(timeout)
         parts: list[AnyStr] = []
         try:
@@ -121,11 +122,11 @@ class Reader(Generic[AnyStr]):
     def __init__(self, twin: AsyncReader[AnyStr]) -> None:
         self._twin: AsyncReader[AnyStr] = twin
 
-    def read(self, size: int = -1, *, timeout: float | None = None) -> AnyStr:
+    def read(self, size: int | None = -1, *, timeout: float | None = None) -> AnyStr:
         """Read `size` characters or bytes, fewer at the end; by default all up to the end."""
         return complete(self._twin.read(size, timeout=timeout))
 
-    def readline(self, size: int = -1, *, timeout: float | None = None) -> AnyStr:
+    def readline(self, size: int | None = -1, *, timeout: float | None = None) -> AnyStr:
         """Read a line with its newline, but no more than `size`. It is empty at the end."""
         return complete(self._twin.readline(size, timeout=timeout))
 
