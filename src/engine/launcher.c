@@ -139,11 +139,8 @@ static bool receive_answer(int socket, int *brought, uint64_t *size, GError **er
     Frame frame;
     if (!packet_receive(socket, &storage, &frame, brought))
         return fail_errno(error, "the launcher ended before it answered");
-    if (frame.type == ANSWER_FAILED) {
-        uint32_t kind = reader_u32(&frame.payload);
-        return fail(error, kind < ERROR_KIND_COUNT ? kind : ERROR_INTERNAL, "%s",
-                    reader_string(&frame.payload));
-    }
+    if (frame.type == ANSWER_FAILED)
+        return fail_with_answer(frame.payload, error);
     if (size)
         *size = reader_u64(&frame.payload);
     return !brought || *brought >= 0 ||

@@ -21,3 +21,10 @@ const Member tree_order_members[] = {
     MEMBER(TreeOrder, to, STRING),
     {0},
 };
+
+bool fail_with_answer(Reader payload, GError **error)
+{
+    uint32_t kind = reader_u32(&payload);
+    return fail(error, kind < ERROR_KIND_COUNT ? kind : ERROR_INTERNAL, "%s",
+                reader_string(&payload));
+}

@@ -5,6 +5,7 @@
  * descriptor may travel with a packet. Paths that are not absolute start at the home. */
 #pragma once
 
+#include "base/error.h"
 #include "wire/record.h"
 
 #define GUEST_SOCKET "guest.sock" /* these two are in a sandbox's folder */
@@ -54,3 +55,6 @@ typedef struct {
 
 extern const Member boot_order_members[];
 extern const Member tree_order_members[];
+
+/* Makes the payload of ANSWER_FAILED an error, and returns false. */
+bool fail_with_answer(Reader payload, GError **error);

@@ -80,15 +80,17 @@ static pid_t clone_sandbox(const char *cgroup_v2, int *pidfd, GError **error)
     return pid;
 }
 
-/* The first process hangs up by its exec, unless it has a failure to tell. */
+/* The first process says that it is confined, and then hangs up by its exec. */
 static bool await_exec(int child, GError **error)
 {
     auto_buffer storage = {0};
-    Frame frame;
-    if (!packet_receive(child, &storage, &frame, NULL))
-        return errno == ECONNRESET || fail_errno(error, "cannot hear from the sandbox");
-    ErrorKind kind = reader_u32(&frame.payload);
-    return fail(error, kind, "%s", reader_string(&frame.payload));
+    Frame frame = {0};
+    while (packet_receive(child, &storage, &frame, NULL)) {
+        if (frame.type == ANSWER_FAILED)
+            return fail_with_answer(frame.payload, error);
+    }
+    return frame.type == ANSWER_DONE ||
+           fail(error, ERROR_EXHAUSTED, "the sandbox was killed while it started");
 }
 
 /* The network is set up from here while the first process mounts. */
@@ -97,18 +99,18 @@ static bool attend(const Init *init, pid_t pid, int pidfd, int child, const IdRa
 {
     auto_fd tap = -1;
     g_autoptr(GError) own = NULL;
-    if (userns_map(pid, ids, &own) && send(child, "", 1, MSG_NOSIGNAL) == 1 &&
-        network_enter(init->worker, pidfd, &own) && network_raise_loopback(&own) &&
-        init->order->tap)
+    if (!userns_map(pid, ids, error))
+        return false;
+    if (send(child, "", 1, MSG_NOSIGNAL) == 1 && network_enter(init->worker, pidfd, &own) &&
+        network_raise_loopback(&own) && init->order->tap)
         tap = network_make_tap(ids->gid.root, &own);
     /* If the first process has failed, that is the cause of our own failure too. */
-    shutdown(child, SHUT_WR);
     if (!await_exec(child, error))
         return false;
     if (own)
         return fail(error, error_kind(own), "%s", own->message);
-    return answer_done(init->worker, pidfd, 0, error) &&
-           (!init->order->tap || answer_done(init->worker, tap, 0, error));
+    return answer_done(init->worker->socket, pidfd, 0, error) &&
+           (!init->order->tap || answer_done(init->worker->socket, tap, 0, error));
 }
 
 bool order_boot(const Worker *worker, GError **error)
@@ -154,5 +156,5 @@ bool order_probe(const Worker *worker, GError **error)
     if (status != 0)
         return fail(error, ERROR_UNSUPPORTED, "a new user namespace gives no capabilities: %s",
                     g_strerror(WEXITSTATUS(status)));
-    return answer_done(worker, -1, 0, error);
+    return answer_done(worker->socket, -1, 0, error);
 }

@@ -23,11 +23,13 @@ static bool join_cgroups(const Init *init, GError **error)
 
 static bool detach_from_host(const Init *init, GError **error)
 {
+    /* This comes before all else: a failure would be lost if the byte were left unread. */
     char mapped;
-    if (setsid() < 0 || sethostname(GUEST_HOSTNAME, strlen(GUEST_HOSTNAME)) < 0 ||
-        setdomainname("", 0) < 0)
-        return fail_errno(error, "cannot name the sandbox's host");
-    return read(init->parent, &mapped, 1) == 1 || fail(error, ERROR_INTERNAL, "no ids were mapped");
+    if (read(init->parent, &mapped, 1) != 1)
+        return fail(error, ERROR_INTERNAL, "no ids were mapped");
+    return (setsid() >= 0 && sethostname(GUEST_HOSTNAME, strlen(GUEST_HOSTNAME)) == 0 &&
+            setdomainname("", 0) == 0) ||
+           fail_errno(error, "cannot name the sandbox's host");
 }
 
 /* The socket is bound inside, as a memory restore needs. A guest may replace that name, so hutchd
@@ -54,7 +56,7 @@ static bool arrange_descriptors(int listener, GError **error)
 static bool become_guest(Init *init, GError **error)
 {
     const BootOrder *order = init->order;
-    if (!join_cgroups(init, error) || !detach_from_host(init, error))
+    if (!detach_from_host(init, error) || !join_cgroups(init, error))
         return false;
     /* Opened here, it belongs to this mount namespace, as an overlay's folders must. */
     auto_fd folder = open(order->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -66,7 +68,8 @@ static bool become_guest(Init *init, GError **error)
     g_autofree char *pids = g_strdup_printf("%u", order->pids);
     g_autofree char *memory = g_strdup_printf("%" PRIu64, order->watched_memory);
     if (listener < 0 || !arrange_descriptors(listener, error) ||
-        !confine(init->worker, order, !init->users.writes_as_host_root, error))
+        !confine(init->worker, order, !init->users.writes_as_host_root, error) ||
+        !answer_done(init->parent, -1, 0, error))
         return false;
     execve(GUEST_PROGRAM, (char *[]){"hutch-guest", pids, memory, NULL}, (char *[]){NULL});
     return fail_errno(error, "cannot execute " GUEST_PROGRAM);

@@ -11,5 +11,5 @@ typedef struct {
     int parent;           /* brings a byte once the ids are mapped, and closes at the exec */
 } Init;
 
-/* A failure goes to `parent`, as an answer. */
+/* Answers `parent` DONE just before the exec, and FAILED at any failure. */
 _Noreturn void init_run(Init *init);

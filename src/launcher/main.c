@@ -3,6 +3,7 @@
  * It has one thread, so it may clone, and it reads nothing that comes from a guest or a network. */
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -33,6 +34,14 @@ static void reset_signals(void)
     static const uint64_t default_action[4] = {0};
     for (int number = 1; number < NSIG; number++)
         syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
+}
+
+/* No sandbox inherits a real-time policy or a raised priority from whoever started hutchd. */
+static bool reset_priority_on_fork(void)
+{
+    struct sched_param priority;
+    return sched_getparam(0, &priority) == 0 &&
+           sched_setscheduler(0, sched_getscheduler(0) | SCHED_RESET_ON_FORK, &priority) == 0;
 }
 
 /* What a worker allocates and opens lasts until it exits, which is soon. */
@@ -85,7 +94,7 @@ int main(int argc, char **argv)
     reset_signals();
     umask(022);
     if (chdir(argv[1]) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || setsid() < 0 ||
-        close_range(LAUNCHER_CONTROL_FD, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        !reset_priority_on_fork() || close_range(LAUNCHER_CONTROL_FD, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
         error_set_errno(&error, "cannot start in %s", argv[1]);
     if (error || !filters_compile(&worker.filters, !worker.ids.count, &error)) {
         fprintf(stderr, "hutch-launcher: %s\n", error->message);

@@ -111,7 +111,7 @@ int network_make_tap(gid_t root, GError **error)
 bool order_open_tap(const Worker *worker, GError **error)
 {
     auto_fd tap = network_enter(worker, worker->taken, error) ? open_tap(error) : -1;
-    return tap >= 0 && answer_done(worker, tap, 0, error);
+    return tap >= 0 && answer_done(worker->socket, tap, 0, error);
 }
 
 bool order_drop_tap(const Worker *worker, GError **error)
@@ -123,7 +123,7 @@ bool order_drop_tap(const Worker *worker, GError **error)
     if (ioctl(tap, TUNSETPERSIST, 0) < 0)
         return fail_errno(error, "cannot remove the sandbox's network interface");
     fd_close(&tap);
-    return answer_done(worker, -1, 0, error);
+    return answer_done(worker->socket, -1, 0, error);
 }
 
 bool order_start_net(const Worker *worker, GError **error)
@@ -142,5 +142,5 @@ bool order_start_net(const Worker *worker, GError **error)
     errno = posix_spawn(NULL, program, &actions, NULL, (char *[]){program, NULL}, environ);
     bool started = errno == 0 || fail_errno(error, "cannot start %s", program);
     posix_spawn_file_actions_destroy(&actions);
-    return started && answer_done(worker, ours, 0, error);
+    return started && answer_done(worker->socket, ours, 0, error);
 }

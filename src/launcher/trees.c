@@ -64,7 +64,7 @@ static bool add_size(const Place *place, uint64_t *total, GError **error)
 static bool answer_with_size(const Worker *worker, const Place *place, GError **error)
 {
     uint64_t size = 0;
-    return add_size(place, &size, error) && answer_done(worker, -1, size, error);
+    return add_size(place, &size, error) && answer_done(worker->socket, -1, size, error);
 }
 
 bool order_remove(const Worker *worker, GError **error)
@@ -75,7 +75,7 @@ bool order_remove(const Worker *worker, GError **error)
     for (const Place *place = places.from; place->name; place++)
         if (!tree_remove(place->parent, place->name))
             return fail_errno(error, "cannot remove %s", place->path);
-    return answer_done(worker, -1, 0, error);
+    return answer_done(worker->socket, -1, 0, error);
 }
 
 bool order_measure(const Worker *worker, GError **error)
@@ -87,7 +87,7 @@ bool order_measure(const Worker *worker, GError **error)
     for (const Place *place = places.from; place->name; place++)
         if (!add_size(place, &size, error))
             return false;
-    return answer_done(worker, -1, size, error);
+    return answer_done(worker->socket, -1, size, error);
 }
 
 static bool build_layer(const Worker *worker, bool (*add)(int from, int to), GError **error)

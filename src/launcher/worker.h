@@ -20,5 +20,5 @@ typedef struct {
 typedef bool OrderHandler(const Worker *worker, GError **error);
 
 /* `brought` may be -1. */
-bool answer_done(const Worker *worker, int brought, uint64_t size, GError **error);
+bool answer_done(int socket, int brought, uint64_t size, GError **error);
 void answer_failed(int socket, const GError *error);
