@@ -193,6 +193,16 @@ def test_a_child_in_the_background_lives_on_and_may_write(env):
     eventually(lambda: env.files.exists("/tmp/wrote"))
 
 
+def test_nothing_carries_over_from_one_command_to_the_next(env):
+    waiting = env.exec("read line; kill -STOP $(pgrep -x hutch-reaper | grep -vx $PPID)")
+    env.run("umask 0; ulimit -n 20", cwd="/tmp", env={"LEFT": "1"}, user="user", pty=True)
+    waiting.stdin.write("\n")
+    waiting.wait()
+    result = env.run("echo $PWD $LEFT $HOME $UID; umask; ls /proc/self/fd; tty", timeout=20)
+    assert result.stdout.split() == "/workspace /root 0 0022 0 1 2 3 not a tty".split()
+    assert env.run(["wc", "-c"], input="x", env={n: "x" * 99_999 for n in "ABC"}).stdout == "1\n"
+
+
 def test_no_run_loses_its_output(env):
     with ThreadPoolExecutor(4) as threads:
         outputs = threads.map(lambda _: env.run(["echo", "x"]).stdout, range(10_000))

@@ -10,6 +10,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "guest/reaper.h"
 #include "wire/fd.h"
 
 enum {
@@ -20,14 +21,6 @@ enum {
     REST_MAX_MS = 10000,
 };
 
-static void close_pipes(Command *command)
-{
-    channel_close(&command->reports);
-    fd_close(&command->input_fd);
-    fd_close(&command->streams[0]);
-    fd_close(&command->streams[1]);
-}
-
 static void end(Command *command)
 {
     command->state = COMMAND_ENDED;
@@ -35,8 +28,8 @@ static void end(Command *command)
     command->report.flags |= PROCESS_ENDED;
     command->report.duration = now_ms() - command->started_at;
     record_put(&command->output.frames, MESSAGE_EXITED, process_report_members, &command->report);
-    channel_close(&command->reports);
-    fd_close(&command->input_fd);
+    fd_close(&command->ends.reaper.socket);
+    fd_close(&command->ends.input);
     buffer_clear(&command->input);
 }
 
@@ -46,21 +39,21 @@ static void end_unstarted(Command *command)
     end(command);
 }
 
-static void launch(Command *command, Children *children)
+static Reader bytes_of_request(const Command *command)
 {
-    Spawned spawned;
+    return (Reader){command->request_bytes.data, command->request_bytes.length};
+}
+
+static void launch(Command *command, Spawner *spawner)
+{
     command->started_at = now_ms();
-    if (!spawn(children, &command->request, command->pids, &spawned)) {
+    if (!spawn(spawner, &command->request, bytes_of_request(command), &command->ends)) {
         put_failure(&command->failure, errno, "the sandbox cannot start another process: %s",
                     strerror(errno));
         end_unstarted(command);
         return;
     }
     command->state = COMMAND_STARTING;
-    command->reaper = spawned.reaper;
-    command->reports.fd = spawned.reports;
-    command->input_fd = spawned.input;
-    memcpy(command->streams, spawned.output, sizeof command->streams);
     int64_t timeout = (int64_t)command->request.timeout;
     command->deadline = timeout ? command->started_at + timeout : NO_DEADLINE;
 }
@@ -84,15 +77,14 @@ static char **abridge(char *const *argv)
     return list;
 }
 
-Command *command_start(Children *children, Reader request, uint32_t id, unsigned pids)
+Command *command_start(Spawner *spawner, Reader request, uint32_t id)
 {
     Command *command = malloc(sizeof *command);
     if (!command)
         return NULL;
-    *command = (Command){.pids = pids, .reports.fd = -1, .streams = {-1, -1}, .input_fd = -1};
+    *command = (Command){.ends = NOTHING_SPAWNED};
     buffer_put(&command->request_bytes, request.data, request.left);
-    request = (Reader){command->request_bytes.data, command->request_bytes.length};
-    if (!record_get(request, exec_request_members, &command->request)) {
+    if (!record_get(bytes_of_request(command), exec_request_members, &command->request)) {
         command_free(command);
         return NULL;
     }
@@ -103,13 +95,13 @@ Command *command_start(Children *children, Reader request, uint32_t id, unsigned
         .service = command->request.service,
         .argv = abridge(command->request.argv),
     };
-    launch(command, children);
+    launch(command, spawner);
     return command;
 }
 
 void command_free(Command *command)
 {
-    close_pipes(command);
+    spawned_close(&command->ends);
     free(command->report.argv);
     free(command->request.argv);
     free(command->request.env);
@@ -124,7 +116,7 @@ void command_free(Command *command)
  */
 static size_t read_stream(Command *command, int index)
 {
-    int *fd = &command->streams[index];
+    int *fd = &command->ends.output[index];
     if (*fd < 0)
         return 0;
     size_t length = command->output.frames.length;
@@ -138,8 +130,8 @@ static size_t read_stream(Command *command, int index)
 
 static void kill_tree(const Command *command)
 {
-    if (command->reaper > 0)
-        kill(command->reaper, SIGKILL);
+    if (command->ends.reaper.pid > 0)
+        kill(command->ends.reaper.pid, SIGKILL);
 }
 
 static void rest(Command *command)
@@ -150,7 +142,7 @@ static void rest(Command *command)
     command->state = COMMAND_RESTING;
     command->deadline = now_ms() + command->rest;
     kill_tree(command);
-    close_pipes(command);
+    spawned_close(&command->ends);
 }
 
 static void finish_run(Command *command, int status)
@@ -171,41 +163,41 @@ static void finish_run(Command *command, int status)
 static void begin_dying(Command *command)
 {
     kill_tree(command);
-    channel_close(&command->reports);
+    fd_close(&command->ends.reaper.socket);
     command->deadline = now_ms() + (command->state == COMMAND_RESTING ? 0 : DYING_MS);
     command->state = COMMAND_DYING;
 }
 
-static void read_reports(Command *command)
+static void read_report(Command *command, Spawner *spawner)
 {
     Frame frame;
-    while (command->state <= COMMAND_RUNNING) {
-        if (!channel_try_receive(&command->reports, &frame)) {
-            if (errno != EAGAIN)
-                begin_dying(command);
-            return;
-        }
-        if (frame.type == MESSAGE_FAILED) {
-            frame_put(&command->failure, frame.type, frame.payload.data, frame.payload.left);
-            end_unstarted(command);
-        } else if (frame.type == MESSAGE_STARTED) {
-            command->report.pid = reader_u32(&frame.payload);
-            command->state = COMMAND_RUNNING;
-        } else {
-            finish_run(command, (int)reader_u32(&frame.payload));
-        }
+    ReaperReport report;
+    if (!packet_receive(command->ends.reaper.socket, &spawner->storage, &frame, NULL)) {
+        if (errno != EAGAIN)
+            begin_dying(command);
+    } else if (frame.type == MESSAGE_FAILED ||
+               !record_get(frame.payload, reaper_report_members, &report)) {
+        frame_put(&command->failure, MESSAGE_FAILED, frame.payload.data, frame.payload.left);
+        end_unstarted(command);
+    } else if (frame.type == MESSAGE_STARTED) {
+        command->report.pid = report.value;
+        command->state = COMMAND_RUNNING;
+    } else {
+        if (report.is_free)
+            spawner_keep(spawner, &command->ends.reaper);
+        finish_run(command, (int)report.value);
     }
 }
 
 static void write_input(Command *command)
 {
     Buffer *input = &command->input;
-    ssize_t put = input->length ? write(command->input_fd, input->data, input->length) : 0;
+    ssize_t put = input->length ? write(command->ends.input, input->data, input->length) : 0;
     if (put >= 0)
         buffer_consume(input, (size_t)put);
     bool broken = put < 0 && errno != EAGAIN;
     if (broken || (command->input_ended && !input->length)) {
-        fd_close(&command->input_fd);
+        fd_close(&command->ends.input);
         buffer_clear(input);
     }
 }
@@ -214,14 +206,14 @@ int64_t command_poll(const Command *command, bool congested,
                      struct pollfd waits[COMMAND_POLL_COUNT])
 {
     bool reading = !congested || command->state == COMMAND_ENDED;
-    waits[0] = (struct pollfd){reading ? command->streams[0] : -1, POLLIN};
-    waits[1] = (struct pollfd){reading ? command->streams[1] : -1, POLLIN};
-    waits[2] = (struct pollfd){command->input.length ? command->input_fd : -1, POLLOUT};
-    waits[3] = (struct pollfd){command->reports.fd, POLLIN};
+    waits[0] = (struct pollfd){reading ? command->ends.output[0] : -1, POLLIN};
+    waits[1] = (struct pollfd){reading ? command->ends.output[1] : -1, POLLIN};
+    waits[2] = (struct pollfd){command->input.length ? command->ends.input : -1, POLLOUT};
+    waits[3] = (struct pollfd){command->ends.reaper.socket, POLLIN};
     return command->deadline;
 }
 
-void command_advance(Command *command, Children *children,
+void command_advance(Command *command, Spawner *spawner,
                      const struct pollfd waits[COMMAND_POLL_COUNT])
 {
     for (int index = 0; index < 2; index++)
@@ -233,14 +225,15 @@ void command_advance(Command *command, Children *children,
     if (waits[2].revents)
         write_input(command);
     if (waits[3].revents)
-        read_reports(command);
+        read_report(command, spawner);
 
     bool due = command->deadline != NO_DEADLINE && now_ms() >= command->deadline;
-    if (command->state == COMMAND_DYING && (due || (!command->reaper && !children->strays))) {
+    if (command->state == COMMAND_DYING &&
+        (due || (!command->ends.reaper.pid && !spawner->children.strays))) {
         finish_run(command, SIGKILL);
     } else if (command->state == COMMAND_RESTING && due) {
         command->report.restarts++;
-        launch(command, children);
+        launch(command, spawner);
     } else if (due) {
         command_kill(command, PROCESS_TIMED_OUT);
     }
@@ -253,7 +246,7 @@ bool command_is_hungry(const Command *command)
 
 void command_feed(Command *command, Reader data)
 {
-    if (command->input_fd < 0 || command->input_ended)
+    if (command->ends.input < 0 || command->input_ended)
         return;
     if (data.left) {
         buffer_put(&command->input, data.data, data.left);
@@ -294,10 +287,11 @@ bool command_resize(const Command *command, unsigned rows, unsigned cols)
     if (!(command->request.flags & EXEC_PTY))
         return fail_with(ENOTTY);
     struct winsize size = {rows, cols};
-    return command->streams[0] < 0 || ioctl(command->streams[0], TIOCSWINSZ, &size) == 0;
+    return command->ends.output[0] < 0 || ioctl(command->ends.output[0], TIOCSWINSZ, &size) == 0;
 }
 
 bool command_is_spent(const Command *command)
 {
-    return command->state == COMMAND_ENDED && command->streams[0] < 0 && command->streams[1] < 0;
+    return command->state == COMMAND_ENDED && command->ends.output[0] < 0 &&
+           command->ends.output[1] < 0;
 }

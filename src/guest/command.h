@@ -5,7 +5,6 @@
 
 #include "guest/output.h"
 #include "guest/spawn.h"
-#include "wire/channel.h"
 
 typedef enum {
     COMMAND_STARTING,
@@ -29,18 +28,14 @@ typedef struct Command {
 
     Buffer request_bytes;
     ExecRequest request;
-    unsigned pids;
-    pid_t reaper;
-    Channel reports;
-    int streams[2];
-    int input_fd;
+    Spawned ends;
     Buffer input;
     bool input_ended, input_in_line;
     int64_t started_at, deadline, rest;
 } Command;
 
 /* Copies the request and starts it. NULL with errno set if it is malformed or memory is short. */
-Command *command_start(Children *children, Reader request, uint32_t id, unsigned pids);
+Command *command_start(Spawner *spawner, Reader request, uint32_t id);
 void command_free(Command *command);
 
 /* Says what to wait for, and returns until when. With `congested`, output stays in the pipes. */
@@ -48,7 +43,7 @@ int64_t command_poll(const Command *command, bool congested,
                      struct pollfd waits[COMMAND_POLL_COUNT]);
 
 /* Acts on what poll() found, and on the time. */
-void command_advance(Command *command, Children *children,
+void command_advance(Command *command, Spawner *spawner,
                      const struct pollfd waits[COMMAND_POLL_COUNT]);
 
 /* Whether stdin has room for another call of command_feed(). Empty `data` is the end of file. */

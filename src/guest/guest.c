@@ -50,7 +50,7 @@ static int64_t plan_waits(const Guest *guest, Buffer *waits)
     if (!wait)
         return 0;
 
-    int64_t deadline = watchdog_deadline(guest);
+    int64_t deadline = MIN(watchdog_deadline(guest), guest->spawner.spare_until);
     *wait++ = (struct pollfd){guest->listener, POLLIN};
     *wait++ = (struct pollfd){guest->signals, POLLIN};
     for (const Command *command = guest->commands; command; command = command->next) {
@@ -70,12 +70,15 @@ static void reap(Guest *guest)
     struct signalfd_siginfo signals[2];
     if (read(guest->signals, signals, sizeof signals) < 0)
         return;
-    for (pid_t pid; (pid = children_reap(&guest->children));)
+    for (pid_t pid; (pid = children_reap(&guest->spawner.children));) {
+        if (guest->spawner.spare.pid == pid)
+            spawner_dismiss(&guest->spawner);
         for (Command *command = guest->commands; command; command = command->next)
-            if (command->reaper == pid)
-                command->reaper = 0;
-    if (guest->children.strays)
-        children_kill_strays(&guest->children);
+            if (command->ends.reaper.pid == pid)
+                command->ends.reaper.pid = 0;
+    }
+    if (guest->spawner.children.strays)
+        children_kill_strays(&guest->spawner.children);
 }
 
 static void accept_client(Guest *guest)
@@ -146,8 +149,10 @@ static void advance(Guest *guest, const struct pollfd *waits)
     if (waits[1].revents)
         reap(guest);
     watchdog_advance(guest);
+    if (now_ms() >= guest->spawner.spare_until)
+        spawner_dismiss(&guest->spawner);
     for (Command *command = guest->commands; command; command = command->next) {
-        command_advance(command, &guest->children, wait);
+        command_advance(command, &guest->spawner, wait);
         wait += COMMAND_POLL_COUNT;
     }
     for (Client *client = guest->clients; client; client = client->next)

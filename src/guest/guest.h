@@ -2,6 +2,7 @@
 #pragma once
 
 #include "guest/command.h"
+#include "wire/channel.h"
 
 /* One connection from hutchd. */
 typedef struct Client {
@@ -18,10 +19,9 @@ typedef struct Client {
 typedef struct {
     int listener;
     int signals;
-    unsigned pids;           /* for commands; 0 for no limit */
     uint64_t watched_memory; /* for the watchdog; 0 for none */
     int64_t next_watch;
-    Children children;
+    Spawner spawner;
     Command *commands; /* the oldest first */
     Client *clients;
     uint32_t last_id;

@@ -111,7 +111,8 @@ bool identity_prepare(Identity *identity, Actor actor, Buffer *failure)
 {
     if (!look_up(identity, actor.user, failure))
         return false;
-    if (!*actor.workdir || chdir(actor.workdir) == 0)
+    /* The caller may have been elsewhere before, and an image's directory may be relative. */
+    if (chdir("/") == 0 && (!*actor.workdir || chdir(actor.workdir) == 0))
         return true;
     if (errno == ENOENT && make_folders(actor.workdir) && chdir(actor.workdir) == 0 &&
         chown(".", identity->uid, identity->gid) == 0)

@@ -28,7 +28,7 @@ int main(int argc, char **argv)
     Guest guest = {
         .listener = GUEST_LISTENER_FD,
         .signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC),
-        .pids = pids - MIN(RESERVED_PIDS, pids / 4),
+        .spawner = SPAWNER(pids - MIN(RESERVED_PIDS, pids / 4)),
         .watched_memory = strtoull(argv[2], NULL, 10),
     };
     /* The workload shares our user. This keeps it from tracing us or opening our descriptors. */

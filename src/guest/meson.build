@@ -12,6 +12,7 @@ executable(
     'main.c',
     'output.c',
     'port.c',
+    'reaper.c',
     'replace.c',
     'requests.c',
     'spawn.c',

@@ -25,7 +25,7 @@ static void start_command(Guest *guest, Client *client, const Frame *frame)
     Command **last = &guest->commands;
     while (*last)
         last = &(*last)->next;
-    *last = command_start(&guest->children, frame->payload, ++guest->last_id, guest->pids);
+    *last = command_start(&guest->spawner, frame->payload, ++guest->last_id);
     client->command = *last;
     if (!*last)
         answer(client, false, "start the command");
@@ -104,7 +104,7 @@ static void freeze(Guest *guest, Client *client, const ProcessRequest *request)
 
 static void hand_to_worker(Guest *guest, Client *client, const Frame *frame)
 {
-    pid_t pid = children_fork(&guest->children, &client->channel.fd, 1);
+    pid_t pid = children_fork(&guest->spawner.children, &client->channel.fd, 1);
     if (pid == 0) {
         prctl(PR_SET_NAME, "hutch-worker");
         client->channel.wait = WAIT_FOREVER;

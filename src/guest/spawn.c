@@ -1,143 +1,18 @@
 #include "guest/spawn.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include "guest/identity.h"
-#include "wire/channel.h"
+#include "guest/reaper.h"
 #include "wire/fd.h"
 
 enum {
-    EXIT_CANNOT_EXECUTE = 126,
-    EXIT_NOT_FOUND = 127,
+    SPARE_MS = 1000
 };
-
-/* The reaper and its child share this, and all other memory, until the exec. */
-typedef struct {
-    const ExecRequest *request;
-    unsigned pids;
-    int stdio[3];
-    int reports;
-    Identity identity;
-    char *const *argv;
-    Buffer failure;
-} Launch;
-
-static bool take_stdio(const Launch *launch)
-{
-    if (setsid() < 0)
-        return false;
-    for (int fd = 0; fd < 3; fd++) {
-        if (dup2(launch->stdio[fd], fd) < 0)
-            return false;
-        /* So that the user can open /dev/stdout. The host's /dev/null refuses, and needs none. */
-        if (launch->identity.uid != 0 && fchown(fd, launch->identity.uid, -1) < 0)
-            continue;
-    }
-    return !(launch->request->flags & EXEC_PTY) || ioctl(0, TIOCSCTTY, 0) == 0;
-}
-
-static bool reset_signals(void)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    return signal(SIGPIPE, SIG_DFL) != SIG_ERR && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
-}
-
-static _Noreturn void execute(Launch *launch)
-{
-    const char *cwd = launch->request->cwd;
-    struct rlimit pids = {launch->pids, launch->pids};
-    if (!take_stdio(launch) || !identity_assume(&launch->identity) || !reset_signals() ||
-        (launch->pids && setrlimit(RLIMIT_NPROC, &pids) < 0)) {
-        put_failure(&launch->failure, errno, "cannot set the command up: %s", strerror(errno));
-        _exit(EXIT_CANNOT_EXECUTE);
-    }
-    if (*cwd && chdir(cwd) < 0) {
-        put_failure(&launch->failure, EINVAL, "cannot enter %s: %s", cwd, strerror(errno));
-        _exit(EXIT_CANNOT_EXECUTE);
-    }
-    const char *program = launch->argv[0];
-    execvp(program, launch->argv);
-    int number = errno;
-    dprintf(2, "hutch: %s: %s\n", program,
-            number == ENOENT && !strchr(program, '/') ? "command not found" : strerror(number));
-    _exit(number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
-}
-
-static void set_environment(const Launch *launch)
-{
-    const Identity *identity = &launch->identity;
-    environ = launch->request->env;
-    setenv("HOME", *identity->home ? identity->home : "/", false);
-    if (*identity->name) {
-        setenv("USER", identity->name, false);
-        setenv("LOGNAME", identity->name, false);
-    }
-}
-
-/* An account such as "nobody" has a shell that only refuses. */
-static const char *own_shell(const Identity *identity)
-{
-    bool usable = *identity->shell && !strstr(identity->shell, "/nologin") &&
-                  !strstr(identity->shell, "/false") && access(identity->shell, X_OK) == 0;
-    return usable ? identity->shell : "/bin/sh";
-}
-
-static pid_t start(Launch *launch)
-{
-    const ExecRequest *request = launch->request;
-    if (!identity_prepare(&launch->identity, request->actor, &launch->failure))
-        return -1;
-    set_environment(launch);
-    char *shell[] = {NULL, request->flags & EXEC_LOGIN ? "-l" : NULL, NULL};
-    if (!request->argv[0])
-        shell[0] = (char *)own_shell(&launch->identity);
-    launch->argv = request->argv[0] ? request->argv : shell;
-
-    /* The child may call anything: this process has one thread, which waits for the exec. */
-    pid_t pid = vfork();
-    if (pid == 0)
-        execute(launch); // NOLINT(clang-analyzer-unix.Vfork)
-    if (pid < 0)
-        put_failure(&launch->failure, errno, "the sandbox cannot start another process: %s",
-                    strerror(errno));
-    launch->argv = NULL;
-    return launch->failure.length ? -1 : pid;
-}
-
-/* Reports on the command, then stays until the last of its descendants has gone. */
-static _Noreturn void run_reaper(Launch *launch)
-{
-    Channel reports = {.fd = launch->reports, .wait = WAIT_FOREVER};
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    prctl(PR_SET_NAME, "hutch-reaper");
-    /* A command may signal its parent, or every process. Only SIGKILL ends its tree. */
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-
-    pid_t command = start(launch);
-    fd_close_others(&launch->reports, 1);
-    if (command < 0)
-        channel_send(&reports, &launch->failure);
-    else
-        channel_send_frame(&reports, MESSAGE_STARTED, &command, sizeof command);
-    int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, __WALL)) > 0;)
-        if (pid == command)
-            channel_send_frame(&reports, MESSAGE_EXITED, &status, sizeof status);
-    _exit(EXIT_SUCCESS);
-}
 
 /* `ours` is the end with that index. Only it is non-blocking. */
 static bool open_pipe(int index, int *ours, int *theirs)
@@ -174,25 +49,70 @@ static bool open_terminal(const ExecRequest *request, Spawned *ours, int stdio[3
     return ours->input >= 0;
 }
 
-bool spawn(Children *children, const ExecRequest *request, unsigned pids, Spawned *spawned)
+void spawner_dismiss(Spawner *spawner)
 {
-    Spawned ours = {.reaper = -1, .reports = -1, .input = -1, .output = {-1, -1}};
-    int theirs[] = {-1, -1, -1, -1}; /* stdio, and the reports */
-    if ((request->flags & EXEC_PTY ? open_terminal : open_pipes)(request, &ours, theirs) &&
-        open_pipe(0, &ours.reports, &theirs[3]))
-        ours.reaper = children_fork(children, theirs, COUNT(theirs));
-    if (ours.reaper == 0)
-        run_reaper(&(Launch){request, pids, {theirs[0], theirs[1], theirs[2]}, theirs[3]});
+    fd_close(&spawner->spare.socket);
+    spawner->spare.pid = 0;
+    spawner->spare_until = NO_DEADLINE;
+}
 
-    for (size_t i = 0; i < COUNT(theirs); i++)
-        fd_close(&theirs[i]);
-    if (ours.reaper > 0) {
-        *spawned = ours;
-        return true;
-    }
-    fd_close(&ours.reports);
-    fd_close(&ours.input);
-    fd_close(&ours.output[0]);
-    fd_close(&ours.output[1]);
-    return false;
+void spawner_keep(Spawner *spawner, Reaper *reaper)
+{
+    spawner_dismiss(spawner);
+    spawner->spare = (Reaper){reaper->pid, fd_steal(&reaper->socket)};
+    spawner->spare_until = now_ms() + SPARE_MS;
+    reaper->pid = 0;
+}
+
+static bool use_spare(Spawner *spawner, Reader request, const int stdio[3], Reaper *reaper)
+{
+    Reaper *spare = &spawner->spare;
+    /* Another command may have stopped it, or killed it. */
+    bool assigned = spare->pid > 0 && kill(spare->pid, SIGCONT) == 0 &&
+                    reaper_assign(spare->socket, request, stdio);
+    if (assigned)
+        *reaper = (Reaper){spare->pid, fd_steal(&spare->socket)};
+    spawner_dismiss(spawner);
+    return assigned;
+}
+
+static bool fork_reaper(Spawner *spawner, const ExecRequest *request, const int stdio[3],
+                        Reaper *reaper)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return false;
+    auto_fd ours = ends[0];
+    auto_fd theirs = ends[1];
+    int kept[] = {theirs, stdio[0], stdio[1], stdio[2]};
+    pid_t pid =
+        fd_set_nonblocking(ours) ? children_fork(&spawner->children, kept, COUNT(kept)) : -1;
+    if (pid == 0)
+        reaper_run(theirs, request, stdio, spawner->pids);
+    if (pid > 0)
+        *reaper = (Reaper){pid, fd_steal(&ours)};
+    return pid > 0;
+}
+
+bool spawn(Spawner *spawner, const ExecRequest *request, Reader bytes, Spawned *spawned)
+{
+    int stdio[] = {-1, -1, -1};
+    *spawned = NOTHING_SPAWNED;
+    bool started =
+        (request->flags & EXEC_PTY ? open_terminal : open_pipes)(request, spawned, stdio) &&
+        (use_spare(spawner, bytes, stdio, &spawned->reaper) ||
+         fork_reaper(spawner, request, stdio, &spawned->reaper));
+    for (size_t i = 0; i < COUNT(stdio); i++)
+        fd_close(&stdio[i]);
+    if (!started)
+        spawned_close(spawned);
+    return started;
+}
+
+void spawned_close(Spawned *spawned)
+{
+    fd_close(&spawned->reaper.socket);
+    fd_close(&spawned->input);
+    fd_close(&spawned->output[0]);
+    fd_close(&spawned->output[1]);
 }

@@ -1,16 +1,42 @@
-/* Starts a command below a reaper of its own. */
+/* Gives a command its stdio and a reaper. A fork costs as much as a short command, so the last
+ * reaper that became free is kept for a moment. */
 #pragma once
 
 #include "guest/children.h"
 #include "wire/protocol.h"
+#include "wire/wait.h"
+
+typedef struct {
+    pid_t pid;  /* 0 once it has been reaped */
+    int socket; /* non-blocking */
+} Reaper;
+
+typedef struct {
+    Children children;
+    unsigned pids; /* how many processes a command's user may have; 0 for any number */
+    Reaper spare;
+    int64_t spare_until;
+    Buffer storage; /* for a reaper's report */
+} Spawner;
+
+#define SPAWNER(limit) ((Spawner){.pids = (limit), .spare.socket = -1, .spare_until = NO_DEADLINE})
+
+#define NOTHING_SPAWNED ((Spawned){.reaper.socket = -1, .input = -1, .output = {-1, -1}})
 
 /* PID 1's ends, all non-blocking; -1 for what the command does not have. */
 typedef struct {
-    pid_t reaper;
-    int reports; /* frames: STARTED with a pid or FAILED, then EXITED with a wait status */
+    Reaper reaper;
     int input;
     int output[2]; /* stdout and stderr; a terminal is the first */
 } Spawned;
 
-/* `pids` is how many processes the command's user may have; 0 for any number. */
-bool spawn(Children *children, const ExecRequest *request, unsigned pids, Spawned *spawned);
+/* `request` was read from `bytes`. */
+bool spawn(Spawner *spawner, const ExecRequest *request, Reader bytes, Spawned *spawned);
+
+void spawned_close(Spawned *spawned);
+
+/* Takes over a reaper that is free. */
+void spawner_keep(Spawner *spawner, Reaper *reaper);
+
+/* Lets the spare go. */
+void spawner_dismiss(Spawner *spawner);
