@@ -10,7 +10,6 @@
 #include "image/repository.h"
 
 struct Image {
-    char *name;
     Reference reference;
     Pull pull;
     Repository *repository; /* one of these two is NULL */
@@ -70,7 +69,6 @@ void image_free(Image *image)
     bundle_free(image->bundle);
     repository_free(image->repository);
     reference_clear(&image->reference);
-    g_free(image->name);
     g_free(image);
 }
 
@@ -101,7 +99,6 @@ Image *image_open(const char *normalized, const ImageSettings *settings, Wait wa
                   Progress progress, GError **error)
 {
     g_autoptr(Image) image = g_new0(Image, 1);
-    image->name = g_strdup(normalized);
     image->pull = (Pull){*settings, wait, progress};
     if (reference_parse(normalized, &image->reference, error)) {
         if (image->reference.path ? open_local(image, error) : open_remote(image, error))
@@ -134,8 +131,5 @@ static bool read_layer(Image *image, size_t index, Sink sink, GError **error)
 bool image_read_layer(Image *image, size_t index, Sink sink, GError **error)
 {
     g_assert(index < image->manifest.layer_count);
-    if (read_layer(image, index, sink, error))
-        return true;
-    g_prefix_error(error, "cannot read layer %zu of the image %s: ", index + 1, image->name);
-    return escape_message(error);
+    return read_layer(image, index, sink, error) || escape_message(error);
 }

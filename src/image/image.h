@@ -51,5 +51,6 @@ const ImageConfig *image_config(const Image *image);
 
 /* Writes a layer's plain tar to `sink`. The blob's digest is verified before the first byte, and
  * its diff id after the last: on failure, the caller discards what it got. Legacy `docker save`
- * archives give no digests, so there the diff id is the only check. */
+ * archives give no digests, so there the diff id is the only check. A failure names neither the
+ * image nor the layer. */
 bool image_read_layer(Image *image, size_t index, Sink sink, GError **error);
