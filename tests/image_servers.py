@@ -13,7 +13,7 @@ import subprocess
 import threading
 import time
 import urllib.parse
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -136,6 +136,26 @@ class Relay(Server):
             framing = ("Content-Length", "Transfer-Encoding")
             kept = {name: value for name, value in response.getheaders() if name not in framing}
             return Answer(response.status, response.read(), kept)
+
+
+def status(code, **headers):
+    return lambda _: Answer(code, headers={k.replace("_", "-"): v for k, v in headers.items()})
+
+
+def cut(relay, at, without=()):
+    return lambda request: replace(relay.forward(request, without), cut_at=at)
+
+
+def altered(relay, change):
+    def fault(request):
+        answer = relay.forward(request)
+        return replace(answer, body=change(answer.body))
+
+    return fault
+
+
+def flip(body):
+    return body[:-1] + bytes([body[-1] ^ 1])
 
 
 class Certificate:

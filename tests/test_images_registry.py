@@ -1,7 +1,6 @@
 """Pulls from a real registry: formats, logins, mirrors, proxies and faults."""
 
 import email.utils
-import functools
 import json
 import os
 import random
@@ -11,7 +10,6 @@ from dataclasses import replace
 
 import pytest
 
-from hutch import SandboxError, pull
 from image_layouts import Layout, base_layer, file, layer, skopeo_copy
 from image_servers import (
     BASIC,
@@ -24,8 +22,13 @@ from image_servers import (
     Registry,
     Relay,
     TokenServer,
+    altered,
+    cut,
+    flip,
     htpasswd,
+    status,
 )
+from image_user import User
 
 CONTENT = layer(file("noise", random.Random(1).randbytes(300_000)))
 
@@ -106,39 +109,6 @@ def closed_port():
         yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
-class User:
-    """Has a home and a Docker folder of their own. Set `env` and `settings` before any pull."""
-
-    def __init__(self, new_hutch, folder, dead_proxy):
-        self.new_hutch = new_hutch
-        self.folder = folder
-        self.settings = {}
-        logins = ("DOCKER_CONFIG", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME")
-        self.env = dict.fromkeys(logins, str(folder)) | {"REGISTRY_AUTH_FILE": ""}
-        self.env |= {"PATH": f"{folder}:{os.environ['PATH']}"}
-        self.env |= {"HTTP_PROXY": dead_proxy, "HTTPS_PROXY": dead_proxy}
-
-    @functools.cached_property
-    def hutch(self):
-        return self.new_hutch(config={"images": self.settings}, env=self.env).start()
-
-    def log_in(self, host, **entry):
-        settings = {"auths": {host: entry or {"auth": BASIC}}}
-        (self.folder / "config.json").write_text(json.dumps(settings))
-
-    def pulls(self, reference) -> str:
-        """Returns the progress that was shown."""
-        lines = []
-        pull(reference, home=self.hutch.home, progress=lambda _, text: lines.append(text))
-        return "\n".join(lines)
-
-    def fails(self, reference, kind) -> str:
-        with pytest.raises(SandboxError) as failure:
-            self.pulls(reference)
-        assert failure.value.code == kind, failure.value
-        return str(failure.value)
-
-
 @pytest.fixture
 def user(new_hutch, tmp_path, closed_port, monkeypatch):
     """Whatever is not on loopback meets a proxy that is down, so no request leaves the machine."""
@@ -146,26 +116,6 @@ def user(new_hutch, tmp_path, closed_port, monkeypatch):
         if name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     return User(new_hutch, tmp_path, f"http://{closed_port}")
-
-
-def status(code, **headers):
-    return lambda _: Answer(code, headers={k.replace("_", "-"): v for k, v in headers.items()})
-
-
-def cut(relay, at, without=()):
-    return lambda request: replace(relay.forward(request, without), cut_at=at)
-
-
-def altered(relay, change):
-    def fault(request):
-        answer = relay.forward(request)
-        return replace(answer, body=change(answer.body))
-
-    return fault
-
-
-def flip(body):
-    return body[:-1] + bytes([body[-1] ^ 1])
 
 
 def authorizations(server):
