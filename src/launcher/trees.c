@@ -38,7 +38,7 @@ static bool begin(const Worker *worker, Places *places, GError **error)
     if (!record_get(worker->order, tree_order_members, &order) ||
         setns(worker->userns, CLONE_NEWUSER) < 0 || chroot(".") < 0)
         return fail_errno(error, "cannot confine a worker to the home");
-    places->from = g_new0(Place, g_strv_length(order.from) + 1);
+    *places = (Places){g_new0(Place, g_strv_length(order.from) + 1)};
     for (size_t i = 0; order.from[i]; i++)
         if (!locate(order.from[i], &places->from[i], error))
             return false;
@@ -115,12 +115,18 @@ bool order_merge(const Worker *worker, GError **error)
     return build_layer(worker, tree_merge, error);
 }
 
+/* The new name reaches the disk after all that is under it. */
 bool order_move(const Worker *worker, GError **error)
 {
     Places places;
     if (!begin(worker, &places, error))
         return false;
-    if (renameat(places.from->parent, places.from->name, places.to.parent, places.to.name) < 0)
-        return fail_errno(error, "cannot move the files into a layer");
+    if (!places.from->name || !places.to.name)
+        return fail(error, ERROR_INTERNAL, "a move needs a tree and a place for it");
+    auto_fd tree = open_tree_at(places.from);
+    if (tree < 0 || !tree_sync(tree) ||
+        renameat(places.from->parent, places.from->name, places.to.parent, places.to.name) < 0 ||
+        fsync(places.to.parent) < 0)
+        return fail_errno(error, "cannot write the layer to disk");
     return answer_with_size(worker, &places.to, error);
 }

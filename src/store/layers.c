@@ -58,12 +58,12 @@ static void enter(Layers *layers, Layer *layer)
         g_hash_table_replace(layers->by_key, layer->key, layer);
 }
 
-static bool save(const Layer *layer, int64_t used_at, Durability durability, GError **error)
+static bool save(const Layer *layer, int64_t used_at, GError **error)
 {
     json_t *record =
         json_pack("{s:s, s:s?, s:I, s:I}", "parent", layer_id(layer->parent), "key", layer->key,
                   "size", (json_int_t)layer->size, "used_at", (json_int_t)used_at);
-    return database_put(layer->layers->database, TABLE_LAYERS, layer->id, record, durability,
+    return database_put(layer->layers->database, TABLE_LAYERS, layer->id, record, SURVIVES_CRASH,
                         error);
 }
 
@@ -181,7 +181,7 @@ void layer_touch(Layer *layer)
         layer->saved_used_at = now;
     g_mutex_unlock(&layer->layers->mutex);
     if (stale)
-        save(layer, now, SURVIVES_CRASH, NULL);
+        save(layer, now, NULL);
 }
 
 const char *layer_id(const Layer *layer)
@@ -215,7 +215,7 @@ void layer_list_folders(const Layer *layer, GStrvBuilder *folders)
 Draft layers_draft(Layers *layers)
 {
     char *id = id_new();
-    return (Draft){layers, id, folder_of(id)};
+    return (Draft){layers, id, g_strconcat(FOLDER "/", id, ".draft", NULL)};
 }
 
 void draft_clear(Draft *draft)
@@ -239,7 +239,7 @@ static bool flatten(Draft *draft, Layer **parent, GError **error)
     g_ptr_array_add(folders, NULL);
     g_auto(Draft) other = layers_draft(draft->layers);
     TreeOrder order = {(char **)folders->pdata, other.folder};
-    if (!launcher_tree(draft->layers->launcher, ORDER_MERGE, &order, &other.size, error))
+    if (!launcher_tree(draft->layers->launcher, ORDER_MERGE, &order, NULL, error))
         return false;
     Draft merged = other;
     other = *draft;
@@ -248,16 +248,28 @@ static bool flatten(Draft *draft, Layer **parent, GError **error)
     return true;
 }
 
+static bool give_final_name(Draft *draft, GError **error)
+{
+    g_autofree char *folder = folder_of(draft->id);
+    TreeOrder order = {(char *[]){draft->folder, NULL}, folder};
+    if (!launcher_tree(draft->layers->launcher, ORDER_MOVE, &order, &draft->size, error))
+        return false;
+    g_free(draft->folder);
+    draft->folder = g_steal_pointer(&folder);
+    return true;
+}
+
 Layer *draft_commit(Draft *draft, Layer *parent, const char *key, GError **error)
 {
     Layers *layers = draft->layers;
     if (!key && !flatten(draft, &parent, error))
         return NULL;
-    if (syncfs(layers->folder) < 0)
-        return fail_errno_null(error, "cannot write the layer to disk");
+    if (!give_final_name(draft, error))
+        return NULL;
     Layer fresh = {layers,      draft->id,       (char *)key, parent,
                    draft->size, wall_clock_ms(), .leases = 1};
-    if (!save(&fresh, fresh.used_at, SURVIVES_POWER_LOSS, error))
+    /* A lasting record that refers to the layer takes this earlier one to the disk with it. */
+    if (!save(&fresh, fresh.used_at, error))
         return NULL;
     Layer *layer = g_memdup2(&fresh, sizeof fresh);
     layer->key = g_strdup(key);

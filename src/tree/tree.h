@@ -20,5 +20,9 @@ bool tree_copy(int from, int to);
  * shows in an overlay what the two showed together: also over further layers below them. */
 bool tree_merge(int from, int to);
 
+/* Writes a tree that is not changing to disk. One with many entries also waits for the rest
+ * of its filesystem. */
+bool tree_sync(int dir);
+
 /* Bytes on disk, with each hard-linked file counted once. The tree may be changing. */
 bool tree_size(int dir, uint64_t *bytes);
