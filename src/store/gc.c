@@ -35,8 +35,10 @@ typedef struct {
 /* A cached layer needs those below it too, but they may go as soon as it has. */
 static void claim(Node *node, Claim reason)
 {
-    for (; node && node->claim<reason; node = reason> CLAIM_CACHED ? node->parent : NULL)
+    while (node && node->claim < reason) {
         node->claim = reason;
+        node = reason == CLAIM_CACHED ? NULL : node->parent;
+    }
 }
 
 static void survey(Collection *collection)
@@ -51,6 +53,9 @@ static void survey(Collection *collection)
         collection->total += node->facts.size;
         if (node->parent)
             node->parent->children++;
+        /* A key holds the id of the layer below, so nothing finds what was built on a stale one. */
+        if (node->parent && !node->parent->facts.key)
+            node->facts.key = NULL;
         if (node->facts.key && g_str_has_prefix(node->facts.key, KEY_OF_STEP))
             claim(node, CLAIM_CACHED);
         if (node->facts.leases)
