@@ -93,7 +93,7 @@ bool build_layer(Job *job, Blueprint *blueprint, const Build *build, GError **er
         Attempt attempt = {job, blueprint, build, key, stale};
         if (job->effort == BUILD_NOTHING)
             return fail_not_prepared(error);
-        if (!flight_share(job, key, build->title, attempt_build, &attempt, error))
+        if (!flight_share(job, key, attempt_build, &attempt, error))
             return false;
         layer = attempt.result ? attempt.result : layers_find(layers, key);
     }

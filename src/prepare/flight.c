@@ -1,18 +1,30 @@
 #include "prepare/flight.h"
 
 enum {
-    CANCEL_CHECK_US = 100000
+    CANCEL_CHECK_US = 100000,
+    NEWS_KEPT = 64, /* a waiter that comes late or reads slowly misses what is older */
 };
+
+typedef struct {
+    ProgressKind kind;
+    char *text;
+} News;
 
 /* Its leader and each waiter hold a reference. */
 typedef struct {
+    Flights *flights;
+    Progress leader;
+    /* Under the mutex. */
+    News news[NEWS_KEPT];
+    uint64_t news_count;
     bool landed;
+    bool abandoned; /* it failed for a reason that is the leader's alone */
     GError *failure;
 } Flight;
 
 struct Flights {
     GMutex mutex;
-    GCond landing;
+    GCond change;
     GHashTable *by_key;
 };
 
@@ -29,9 +41,12 @@ void flights_free(Flights *flights)
     g_free(flights);
 }
 
-static void flight_clear(void *flight)
+static void flight_clear(void *pointer)
 {
-    g_clear_error(&((Flight *)flight)->failure);
+    Flight *flight = pointer;
+    for (size_t i = 0; i < NEWS_KEPT; i++)
+        g_free(flight->news[i].text);
+    g_clear_error(&flight->failure);
 }
 
 static void flight_unref(Flight *flight)
@@ -49,43 +64,79 @@ static Flight *board(Flights *flights, const char *key, bool *leads)
     if (flight)
         return g_atomic_rc_box_acquire(flight);
     flight = g_atomic_rc_box_new0(Flight);
+    flight->flights = flights;
     g_hash_table_insert(flights->by_key, (char *)key, flight);
     return flight;
 }
 
-static void land(Flights *flights, const char *key, Flight *flight)
+static void announce(void *context, ProgressKind kind, const char *text)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&flights->mutex);
+    Flight *flight = context;
+    g_mutex_lock(&flight->flights->mutex);
+    News *slot = &flight->news[flight->news_count++ % NEWS_KEPT];
+    g_free(slot->text);
+    *slot = (News){kind, g_strdup(text)};
+    g_cond_broadcast(&flight->flights->change);
+    g_mutex_unlock(&flight->flights->mutex);
+    progress_say(flight->leader, kind, "%s", text);
+}
+
+static void lead(Flight *flight, Job *job, const char *key, FlightWork *work, void *context)
+{
+    flight->leader = job->progress;
+    job->progress = (Progress){announce, flight};
+    GError *failure = NULL;
+    bool abandoned = !work(context, &failure) &&
+                     (error_kind(failure) == ERROR_CONFLICT || !wait_sleep(job->wait, 0));
+    job->progress = flight->leader;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&flight->flights->mutex);
     flight->landed = true;
-    g_hash_table_remove(flights->by_key, key);
-    g_cond_broadcast(&flights->landing);
+    flight->abandoned = abandoned;
+    flight->failure = failure;
+    g_hash_table_remove(flight->flights->by_key, key);
+    g_cond_broadcast(&flight->flights->change);
 }
 
-static bool await_landing(Flights *flights, const Flight *flight, Wait wait)
+/* The text, which the caller frees, is NULL once the flight has landed and all has been heard. */
+static bool await_news(const Flight *flight, uint64_t *heard, News *news, Wait wait)
 {
+    Flights *flights = flight->flights;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&flights->mutex);
-    while (!flight->landed && wait_sleep(wait, 0))
-        g_cond_wait_until(&flights->landing, &flights->mutex,
+    while (wait_sleep(wait, 0)) {
+        *heard = MAX(*heard + NEWS_KEPT, flight->news_count) - NEWS_KEPT;
+        *news = *heard < flight->news_count ? flight->news[(*heard)++ % NEWS_KEPT] : (News){0};
+        news->text = g_strdup(news->text);
+        if (news->text || flight->landed)
+            return true;
+        g_cond_wait_until(&flights->change, &flights->mutex,
                           g_get_monotonic_time() + CANCEL_CHECK_US);
-    return flight->landed;
+    }
+    return false;
 }
 
-bool flight_share(const Job *job, const char *key, const char *title, FlightWork *work,
-                  void *context, GError **error)
+static bool follow(const Flight *flight, const Job *job, GError **error)
 {
-    Flights *flights = job->preparer->flights;
-    bool leads = false;
-    g_autoptr(Flight) flight = board(flights, key, &leads);
-    if (leads) {
-        work(context, &flight->failure);
-        land(flights, key, flight);
-    } else {
-        progress_say(job->progress, PROGRESS_STEP, "%s (another caller is at it)", title);
-        if (!await_landing(flights, flight, job->wait))
-            return fail_errno(error, "the build was not waited for");
-        if (flight->failure && error_kind(flight->failure) == ERROR_CANCELLED)
-            return flight_share(job, key, title, work, context, error);
+    progress_say(job->progress, PROGRESS_STEP, "Joining another caller's work");
+    uint64_t heard = 0;
+    for (News news; await_news(flight, &heard, &news, job->wait); g_free(news.text)) {
+        if (!news.text)
+            return true;
+        progress_say(job->progress, news.kind, "%s", news.text);
     }
+    return fail_errno(error, "the build was not waited for");
+}
+
+bool flight_share(Job *job, const char *key, FlightWork *work, void *context, GError **error)
+{
+    bool leads = false;
+    g_autoptr(Flight) flight = board(job->preparer->flights, key, &leads);
+    if (leads)
+        lead(flight, job, key, work, context);
+    else if (!follow(flight, job, error))
+        return false;
+    else if (flight->abandoned)
+        return flight_share(job, key, work, context, error);
     if (flight->failure)
         g_propagate_error(error, g_error_copy(flight->failure));
     return !flight->failure;

@@ -8,8 +8,8 @@ void flights_free(Flights *flights);
 
 typedef bool FlightWork(void *context, GError **error);
 
-/* Does `work`, or waits for whoever is doing it under the same key and shares their failure. It
- * takes over if they give up. Since another may have finished just before or meanwhile, `work`
- * first looks whether anything is left to do, and the caller looks for the result afterwards. */
-bool flight_share(const Job *job, const char *key, const char *title, FlightWork *work,
-                  void *context, GError **error);
+/* Does `work`, or waits for whoever is doing it under the same key, and shares their progress and
+ * their failure. It takes over if they hang up, or fail with ERROR_CONFLICT as their files changed.
+ * Since another may have finished just before or meanwhile, `work` first looks whether anything is
+ * left to do, and the caller looks for the result afterwards. */
+bool flight_share(Job *job, const char *key, FlightWork *work, void *context, GError **error);

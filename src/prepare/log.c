@@ -37,7 +37,7 @@ BuildLog *build_log_open(const char *home, Progress audience, GError **error)
 {
     g_autofree char *folder = g_build_filename(home, "logs", "builds", NULL);
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *time = g_date_time_format(now, "%Y%m%d-%H%M%S");
+    g_autofree char *time = g_date_time_format(now, "%Y%m%d-%H%M%S.%f");
     g_autofree char *id = id_new();
     g_autofree char *path = g_strdup_printf("%s/%s-%.6s.log", folder, time, id);
     remove_oldest(folder);
@@ -71,9 +71,11 @@ static void emit(void *context, ProgressKind kind, const char *text)
     BuildLog *log = context;
     if (kind == PROGRESS_STEP)
         append(log, "== ", text, "\n");
-    if (kind == PROGRESS_OUTPUT && log->size < LOG_SIZE_MAX)
-        append(log, "", text,
-               log->size + strlen(text) < LOG_SIZE_MAX ? "" : "\n== The rest is left out\n");
+    if (kind == PROGRESS_OUTPUT && log->size < LOG_SIZE_MAX) {
+        append(log, "", text, "");
+        if (log->size >= LOG_SIZE_MAX)
+            append(log, "\n== ", "The rest is left out", "\n");
+    }
     progress_say(log->audience, kind, "%s", text);
 }
 

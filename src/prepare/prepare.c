@@ -10,6 +10,10 @@
 #include "prepare/setup.h"
 #include "store/gc.h"
 
+enum {
+    STEPS_MAX = 256 /* an overlay takes 500 layers, an image's and snapshots' included */
+};
+
 Preparer *preparer_new(const Config *config, Store *store, Registry *registry)
 {
     Preparer *preparer = g_new(Preparer, 1);
@@ -38,18 +42,27 @@ void recipe_clear(Recipe *recipe)
 typedef struct {
     const Step *step;
     const char *digest;
+    DigestCache *cache;
 } DigestedStep;
+
+/* What was sent must be what the layer's key stands for. Later changes do no harm. */
+static bool pack_as_digested(const void *subject, Sink sink, GError **error)
+{
+    const DigestedStep *digested = subject;
+    if (!step_pack(digested->step, sink, error))
+        return false;
+    g_autofree char *now = step_digest(digested->step, digested->cache, error);
+    return now && (g_str_equal(now, digested->digest) ||
+                   fail(error, ERROR_CONFLICT,
+                        "%s or one of its inputs changed while it was being sent; try again",
+                        digested->step->script));
+}
 
 static bool fill_from_step(Job *job, Sandbox *builder, const void *subject, GError **error)
 {
     const DigestedStep *digested = subject;
-    if (!setup_run(builder, digested->step, job->progress, job->wait, error))
-        return false;
-    g_autofree char *now = step_digest(digested->step, job->preparer->digests, error);
-    return now &&
-           (g_str_equal(now, digested->digest) ||
-            fail(error, ERROR_CONFLICT, "%s or one of its inputs changed while it ran; try again",
-                 digested->step->script));
+    return setup_run_packed(builder, digested->step, pack_as_digested, digested, job->progress,
+                            job->wait, error);
 }
 
 /* So far the blueprint has only what its base gave it, which the step sees and so depends on. */
@@ -62,8 +75,8 @@ static bool add_step(Job *job, Blueprint *blueprint, const Step *step, unsigned 
     g_autofree char *inherited = blueprint->env ? g_strjoinv("\n", blueprint->env) : g_strdup("");
     g_autofree char *content = digest_of(digest, inherited, NULL);
     g_autofree char *title = g_strdup_printf("Step %u of %u: %s", number, count, step->script);
-    Build build = {KEY_OF_STEP,      content,        title,
-                   NETWORK_INTERNET, fill_from_step, &(DigestedStep){step, digest}};
+    DigestedStep digested = {step, digest, job->preparer->digests};
+    Build build = {KEY_OF_STEP, content, title, NETWORK_INTERNET, fill_from_step, &digested};
     return build_layer(job, blueprint, &build, error);
 }
 
@@ -79,6 +92,10 @@ static bool add_layers(Job *job, Blueprint *blueprint, const Template *template,
                        GError **error)
 {
     unsigned count = template->steps->len + (last != NULL);
+    if (count > STEPS_MAX)
+        return fail(error, ERROR_TOO_LARGE,
+                    "%s has %u setup steps and the limit is %d; join some of their scripts",
+                    template->name, count, STEPS_MAX);
     if (!add_base(job, blueprint, template, error))
         return false;
     for (unsigned i = 0; i < template->steps->len; i++)

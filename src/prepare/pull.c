@@ -92,10 +92,9 @@ static json_t *obtain(Job *job, const char *reference, Layer **layer, GError **e
     Pull pull = {job, normalized, stamp};
     json_t *record = job->effort == BUILD_ANEW ? NULL : find(&pull, layer);
     while (!record) {
-        g_autofree char *title = g_strconcat("Pulling ", normalized, NULL);
         bool pulled = job->effort == BUILD_NOTHING
                           ? fail_not_prepared(error)
-                          : flight_share(job, normalized, title, fetch, &pull, error);
+                          : flight_share(job, normalized, fetch, &pull, error);
         record = pulled ? find(&pull, layer) : NULL;
         g_clear_pointer(&pull.layer, layer_unref);
         if (!pulled)

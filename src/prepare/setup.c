@@ -3,7 +3,6 @@
 #include "base/id.h"
 #include "base/text.h"
 #include "sandbox/capture.h"
-#include "sandbox/files.h"
 
 /* Scripts count on it, whatever base they are given. */
 #define WORKSPACE "/workspace"
@@ -73,12 +72,8 @@ static bool execute(Sandbox *sandbox, const Step *step, const Actor *actor, Prog
     return succeeded;
 }
 
-static bool pack(const void *step, Sink sink, GError **error)
-{
-    return step_pack(step, sink, error);
-}
-
-bool setup_run(Sandbox *sandbox, const Step *step, Progress progress, Wait wait, GError **error)
+bool setup_run_packed(Sandbox *sandbox, const Step *step, ArchiveWriter *packer, const void *source,
+                      Progress progress, Wait wait, GError **error)
 {
     /* As a working directory, the folder is made for the step's user. */
     g_autofree char *id = id_new();
@@ -86,9 +81,19 @@ bool setup_run(Sandbox *sandbox, const Step *step, Progress progress, Wait wait,
     Actor actor = {step->user ? step->user : ROOT.user, folder};
     bool succeeded =
         files_change(sandbox, REQUEST_MKDIR, (FileRequest){ROOT, WORKSPACE}, wait, error) &&
-        files_unpack(sandbox, (FileRequest){actor, "."}, pack, step, wait, error) &&
+        files_unpack(sandbox, (FileRequest){actor, "."}, packer, source, wait, error) &&
         execute(sandbox, step, &actor, progress, wait, error);
     FileRequest removal = {ROOT, folder, .flags = FILE_RECURSIVE};
     return files_change(sandbox, REQUEST_REMOVE, removal, wait, succeeded ? error : NULL) &&
            succeeded;
+}
+
+static bool pack(const void *step, Sink sink, GError **error)
+{
+    return step_pack(step, sink, error);
+}
+
+bool setup_run(Sandbox *sandbox, const Step *step, Progress progress, Wait wait, GError **error)
+{
+    return setup_run_packed(sandbox, step, pack, step, progress, wait, error);
 }

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "base/progress.h"
-#include "sandbox/registry.h"
+#include "sandbox/files.h"
 
 /* The script starts in a folder that holds it and its inputs, and that is removed afterwards.
  * Failure is ERROR_SETUP, with its last output. */
 bool setup_run(Sandbox *sandbox, const Step *step, Progress progress, Wait wait, GError **error);
+
+/* The same, with `packer` in place of step_pack(). */
+bool setup_run_packed(Sandbox *sandbox, const Step *step, ArchiveWriter *packer, const void *source,
+                      Progress progress, Wait wait, GError **error);
