@@ -8,6 +8,7 @@ enum {
     FIRST_PAUSE_MS = 2,
     LONGEST_PAUSE_MS = 100,
     PROBE_PATIENCE_MS = 5000,
+    LAST_PROBE_PATIENCE_MS = 500,
     STATUS_LINE_START = 12, /* "HTTP/1.1 200" */
 };
 
@@ -79,39 +80,53 @@ static bool fail_with_output(const Start *start, const char *what, GError **erro
     return fail(error, ERROR_SETUP, "service \"%s\" %s%s", name, what, words);
 }
 
-static bool check_alive(const Start *start, GError **error)
+static bool fail_ended(const Start *start, const Exit *exit, GError **error)
 {
-    g_autoptr(GPtrArray) found = process_list(
-        start->sandbox, start->service->name,
-        wait_at_most(start->wait, start->service->ready_timeout + PROBE_PATIENCE_MS), error);
-    const Process *process = found ? found->pdata[0] : NULL;
-    if (!process || !process->ended)
-        return process != NULL;
-    g_autofree char *what = process->exit.oom_killed
-                                ? g_strdup("ran out of memory before it was ready")
-                                : g_strdup_printf("exited with status %d before it was ready",
-                                                  process->exit.returncode);
+    g_autofree char *what =
+        exit->oom_killed
+            ? g_strdup("ran out of memory before it was ready")
+            : g_strdup_printf("exited with status %d before it was ready", exit->returncode);
     return fail_with_output(start, what, error);
+}
+
+static bool fail_late(const Start *start, const GError *why, GError **error)
+{
+    g_autofree char *limit = format_duration(start->service->ready_timeout);
+    g_autofree char *what = g_strdup_printf("was not ready within %s (%s)", limit, why->message);
+    return fail_with_output(start, what, error);
+}
+
+/* A probe that hangs is tried again. Later ones get longer, so that a slow one can pass too. */
+static Wait patience_for_probe(const Start *start, int64_t waited)
+{
+    int64_t left = start->service->ready_timeout - waited;
+    return wait_at_most(start->wait,
+                        CLAMP(left, LAST_PROBE_PATIENCE_MS, MAX(PROBE_PATIENCE_MS, waited * 2)));
 }
 
 static bool await_ready(const Start *start, GError **error)
 {
-    int64_t deadline = now_ms() + start->service->ready_timeout;
+    const Service *service = start->service;
+    int64_t began = now_ms();
     for (int64_t pause = FIRST_PAUSE_MS;; pause = MIN(pause + pause / 4 + 1, LONGEST_PAUSE_MS)) {
         g_autoptr(GError) why = NULL;
-        int64_t patience = CLAMP(deadline - now_ms(), LONGEST_PAUSE_MS * 5, PROBE_PATIENCE_MS);
-        if (probe(start, wait_at_most(start->wait, patience), &why))
+        if (probe(start, patience_for_probe(start, now_ms() - began), &why))
             return true;
-        if (!check_alive(start, error))
+        g_autoptr(GPtrArray) found = process_list(
+            start->sandbox, service->name,
+            wait_at_most(start->wait, service->ready_timeout + PROBE_PATIENCE_MS), error);
+        if (!found)
             return false;
-        if (now_ms() >= deadline) {
-            g_autofree char *limit = format_duration(start->service->ready_timeout);
-            g_autofree char *what =
-                g_strdup_printf("was not ready within %s (%s)", limit, why->message);
-            return fail_with_output(start, what, error);
-        }
+        /* One that does its work and ends may have done both since the probe. */
+        const Process *process = found->pdata[0];
+        if (process->ended)
+            return (process->exit.returncode == 0 &&
+                    probe(start, patience_for_probe(start, now_ms() - began), NULL)) ||
+                   fail_ended(start, &process->exit, error);
+        if (now_ms() - began >= service->ready_timeout)
+            return fail_late(start, why, error);
         if (!wait_sleep(start->wait, pause))
-            return fail_errno(error, "service \"%s\" was not waited for", start->service->name);
+            return fail_errno(error, "service \"%s\" was not waited for", service->name);
     }
 }
 
