@@ -55,9 +55,14 @@ static bool begin(Call *call, const Request *request, const Field *fields, GErro
     return true;
 }
 
+/* The response has begun, so the client learns only that it was cut short. */
 static ssize_t read_from_guest(void *guest, void *data, size_t size)
 {
-    return conversation_read(guest, data, size, NULL);
+    g_autoptr(GError) error = NULL;
+    ssize_t got = conversation_read(guest, data, size, &error);
+    if (got < 0 && error_kind(error) != ERROR_CANCELLED)
+        g_message("a download was cut short: %s", error->message);
+    return got;
 }
 
 static bool download(Request *request, const Call *call, MessageType type, const char *content_type,

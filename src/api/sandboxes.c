@@ -86,10 +86,8 @@ bool delete_sandbox(Request *request, GError **error)
 
 static bool post_transition(Request *request, Transition *transition, GError **error)
 {
-    static const Field no_fields[] = {{0}};
     g_autoptr(Sandbox) sandbox = requested_sandbox(request, error);
-    return sandbox && request_read_body(request, no_fields, NULL, error) &&
-           transition(sandbox, request_wait(request), error) &&
+    return sandbox && transition(sandbox, request_wait(request), error) &&
            respond_sandbox(request, STATUS_OK, sandbox);
 }
 

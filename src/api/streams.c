@@ -55,7 +55,7 @@ static bool take_message(Execution *execution, const Message *message, GError **
     json_auto_t *object = parse(message, error);
     if (!object)
         return false;
-    if (g_strcmp0(json_get_string(object, "type"), "eof") != 0)
+    if (g_strcmp0(json_get_string(object, "type"), "eof") != 0 || json_object_size(object) > 1)
         return fail(error, ERROR_INVALID, "the only text that may follow is {\"type\": \"eof\"}");
     execution_end_input(execution);
     return true;

@@ -13,10 +13,9 @@ struct Server {
     struct MHD_Daemon *daemon;
     const Route *routes;
     void *context;
-    /* libmicrohttpd lets go of a socket that is upgraded, so those are ended from here. */
     GMutex mutex;
-    GCond none_upgraded;
-    GHashTable *upgraded;
+    GCond one_closed;
+    GHashTable *sockets; /* of all open connections */
     bool stopping;
 };
 
@@ -29,12 +28,14 @@ struct Request {
     char *segments[SEGMENTS_MAX];
     GString *body;
     BodySink sink;
-    GError *failure;
 
     unsigned status;
     struct MHD_Response *response;
     GDestroyNotify afterwards;
     void *leftover;
 };
+
+/* Undoes the percent escapes in a piece of a URL. A NUL is an error. */
+char *unescape(const char *text, size_t size, GError **error);
 
 bool respond(Request *request, unsigned status, struct MHD_Response *response);

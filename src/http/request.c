@@ -39,21 +39,51 @@ bool request_read_body(const Request *request, const Field *fields, void *target
     return object && fields_read(fields, object, target, error);
 }
 
-/* A path in a sandbox need not be UTF-8. */
-static enum MHD_Result add_parameter(void *object, G_GNUC_UNUSED enum MHD_ValueKind kind,
-                                     const char *key, G_GNUC_UNUSED size_t key_size,
-                                     const char *value, size_t size)
+char *unescape(const char *text, size_t size, GError **error)
 {
-    json_object_set_new_nocheck(object, key, json_stringn_nocheck(value ? value : "", size));
-    return MHD_YES;
+    g_autofree char *plain = g_strndup(text, size);
+    size_t length = MHD_http_unescape(plain);
+    if (length != strlen(plain))
+        return fail_null(error, ERROR_INVALID, "a NUL character cannot stand in \"%.*s\"",
+                         (int)size, text);
+    return g_steal_pointer(&plain);
+}
+
+typedef struct {
+    json_t *object;
+    GError *error;
+} Query;
+
+static bool add_parameter(json_t *object, const char *escaped_key, const char *escaped_value,
+                          GError **error)
+{
+    g_autofree char *key = unescape(escaped_key, strlen(escaped_key), error);
+    g_autofree char *value = key ? unescape(escaped_value, strlen(escaped_value), error) : NULL;
+    if (!value)
+        return false;
+    if (json_object_get(object, key))
+        return fail(error, ERROR_INVALID, "\"%s\" is given twice", key);
+    /* A path in a sandbox need not be UTF-8. */
+    json_object_set_new_nocheck(object, key, json_string_nocheck(value));
+    return true;
+}
+
+static enum MHD_Result on_parameter(void *pointer, G_GNUC_UNUSED enum MHD_ValueKind kind,
+                                    const char *key, const char *value)
+{
+    Query *query = pointer;
+    return add_parameter(query->object, key, value ? value : "", &query->error) ? MHD_YES : MHD_NO;
 }
 
 bool request_read_query(const Request *request, const Field *fields, void *target, GError **error)
 {
     json_auto_t *object = json_object();
-    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, add_parameter, object);
-    return fields_read(fields, object, target, error) ||
-           fail_prefix(error, "the request's query: ");
+    Query query = {object};
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, on_parameter, &query);
+    if (!query.error && fields_read(fields, object, target, &query.error))
+        return true;
+    g_propagate_prefixed_error(error, query.error, "the request's query: ");
+    return false;
 }
 
 bool read_query_bool(G_GNUC_UNUSED const Field *field, json_t *value, void *member, GError **error)

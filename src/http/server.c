@@ -1,20 +1,28 @@
 #include <sys/socket.h>
 
 #include "http/internal.h"
+#include "wire/fd.h"
 
 enum {
     CONNECTIONS_MAX = 16384,
     CONNECTION_MEMORY = 128 << 10, /* holds the headers, and each piece of a stream */
+    LINGER_MS = 2000,
+    LINGER_SIZE = 16 << 20,
 };
 
-/* Sets `segments` as far as it gets. */
-static bool match(const char *pattern, const char *path, char **segments)
+static const Field no_fields[] = {{0}};
+
+typedef struct {
+    const char *start;
+    size_t length;
+} Segment;
+
+static bool match(const char *pattern, const char *path, Segment *segments)
 {
     while (*pattern) {
         size_t length = *pattern == '{' ? strcspn(path, "/") : 0;
         if (length) {
-            g_free(*segments);
-            *segments++ = g_strndup(path, length);
+            *segments++ = (Segment){path, length};
             path += length;
             pattern = strchr(pattern, '}') + 1;
         } else if (*pattern++ != *path++) {
@@ -24,21 +32,30 @@ static bool match(const char *pattern, const char *path, char **segments)
     return !*path;
 }
 
-static bool route(Request *request, const char *method, const char *path, GError **error)
+static bool take_route(Request *request, const Route *route, const Segment *segments,
+                       GError **error)
 {
-    const char *other_method = NULL;
-    for (const Route *candidate = request->server->routes; candidate->method; candidate++) {
-        if (!match(candidate->path, path, request->segments))
+    request->route = route;
+    for (size_t i = 0; i < SEGMENTS_MAX && segments[i].start; i++)
+        if (!(request->segments[i] = unescape(segments[i].start, segments[i].length, error)))
+            return false;
+    return true;
+}
+
+static bool find_route(Request *request, const char *method, const char *path, GError **error)
+{
+    g_autoptr(GString) others = g_string_new(NULL);
+    for (const Route *route = request->server->routes; route->method; route++) {
+        Segment segments[SEGMENTS_MAX] = {0};
+        if (!match(route->path, path, segments))
             continue;
-        if (g_str_equal(candidate->method, method)) {
-            request->route = candidate;
-            return true;
-        }
-        other_method = candidate->method;
+        if (g_str_equal(route->method, method))
+            return take_route(request, route, segments, error);
+        g_string_append_printf(others, others->len ? ", %s" : "%s", route->method);
     }
-    if (other_method)
+    if (others->len)
         return fail(error, ERROR_NOT_FOUND, "%s does not take %s; it takes %s", path, method,
-                    other_method);
+                    others->str);
     return fail(error, ERROR_NOT_FOUND, "there is no route %s; GET /v1 lists them", path);
 }
 
@@ -51,9 +68,8 @@ static bool fail_too_large(GError **error)
 /* Decides all that the headers can. */
 static bool begin(Request *request, const char *method, const char *path, GError **error)
 {
-    static const Field no_fields[] = {{0}};
     if (!principal_of_socket(request->socket, &request->principal, error) ||
-        !route(request, method, path, error) ||
+        !find_route(request, method, path, error) ||
         !((request->route->flags & TAKES_QUERY) ||
           request_read_query(request, no_fields, NULL, error)))
         return false;
@@ -78,46 +94,87 @@ static bool finish(Request *request, GError **error)
 {
     if (request->sink.finish)
         return request->sink.finish(request->sink.target, error) && respond_nothing(request);
-    return request->route->handler(request, error);
+    return ((request->route->flags & TAKES_BODY) ||
+            request_read_body(request, no_fields, NULL, error)) &&
+           request->route->handler(request, error);
 }
 
-static enum MHD_Result send_response(Request *request)
+static json_t *report(const GError *error)
 {
-    if (!request->response && !request->failure)
-        error_set(&request->failure, ERROR_INTERNAL, "the answer could not be written as JSON");
-    if (request->failure) {
-        ErrorKind kind = error_kind(request->failure);
-        if (kind == ERROR_INTERNAL)
-            g_warning("%s", request->failure->message);
-        respond_json(request, error_kind_status(kind),
-                     json_pack("{s:o}", "error", error_to_json(request->failure)));
+    if (error_kind(error) == ERROR_INTERNAL)
+        g_warning("%s", error->message);
+    return json_pack("{s:o}", "error", error_to_json(error));
+}
+
+static enum MHD_Result answer(Request *request)
+{
+    g_autoptr(GError) error = NULL;
+    if (!finish(request, &error)) {
+        if (!error)
+            error_set(&error, ERROR_INTERNAL, "the answer could not be written as JSON");
+        respond_json(request, error_kind_status(error_kind(error)), report(error));
     }
     return MHD_queue_response(request->connection, request->status, request->response);
 }
 
-/* Called once for the headers, then for each piece of the body, and once at its end. A response
- * can only be given at the first call or the last. */
+/* Many clients read only once they have sent all, and lose the answer if their sending fails. */
+static void linger(int socket, Wait wait)
+{
+    char scrap[16 << 10];
+    ssize_t got = 0;
+    shutdown(socket, SHUT_WR);
+    for (size_t total = 0; total < LINGER_SIZE; total += (size_t)got)
+        if ((got = fd_read(socket, scrap, sizeof scrap, wait)) <= 0)
+            return;
+}
+
+static void release_sink(Request *request)
+{
+    if (request->sink.release)
+        request->sink.release(request->sink.target);
+    request->sink = (BodySink){0};
+}
+
+/* Answers before the body has ended, which it may never do, and hangs up. libmicrohttpd takes no
+ * response in the middle of a body, so this one goes past it. */
+static enum MHD_Result refuse(Request *request, const GError *error)
+{
+    unsigned status = error_kind_status(error_kind(error));
+    json_auto_t *object = report(error);
+    g_autofree char *body = json_text(object);
+    g_autofree char *text =
+        g_strdup_printf("HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: application/json\r\n"
+                        "Content-Length: %zu\r\n\r\n%s",
+                        status, MHD_get_reason_phrase_for(status), strlen(body), body);
+    Wait wait = wait_at_most(WAIT_FOREVER, LINGER_MS);
+    release_sink(request);
+    if (fd_write(request->socket, text, strlen(text), wait))
+        linger(request->socket, wait);
+    return MHD_NO;
+}
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+/* Called once for the headers, then for each piece of the body, and once at its end. */
 static enum MHD_Result serve(void *server, struct MHD_Connection *connection, const char *path,
                              const char *method, G_GNUC_UNUSED const char *version,
                              const char *data, size_t *size, void **state)
 {
+    g_autoptr(GError) error = NULL;
     Request *request = *state;
     if (!request) {
         request = *state = g_new(Request, 1);
-        *request = (Request){
-            server, connection,
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
-        return begin(request, method, path, &request->failure) ? MHD_YES : send_response(request);
+        *request = (Request){server, connection, socket_of(connection)};
+        return begin(request, method, path, &error) ? MHD_YES : refuse(request, error);
     }
-    if (*size) {
-        if (!request->failure)
-            take_body(request, data, *size, &request->failure);
-        *size = 0;
-        return MHD_YES;
-    }
-    if (!request->failure)
-        finish(request, &request->failure);
-    return send_response(request);
+    if (!*size)
+        return answer(request);
+    bool taken = take_body(request, data, *size, &error);
+    *size = 0;
+    return taken ? MHD_YES : refuse(request, error);
 }
 
 static void release(G_GNUC_UNUSED void *server, G_GNUC_UNUSED struct MHD_Connection *connection,
@@ -127,30 +184,60 @@ static void release(G_GNUC_UNUSED void *server, G_GNUC_UNUSED struct MHD_Connect
     if (!request)
         return;
     g_clear_pointer(&request->response, MHD_destroy_response);
-    if (request->sink.release)
-        request->sink.release(request->sink.target);
+    release_sink(request);
     if (request->afterwards)
         request->afterwards(request->leftover);
     if (request->body)
         g_string_free(request->body, true);
     for (size_t i = 0; i < SEGMENTS_MAX; i++)
         g_free(request->segments[i]);
-    g_clear_error(&request->failure);
     g_free(request);
+}
+
+/* A connection counts as closed once its thread has been joined. */
+static void track(void *pointer, struct MHD_Connection *connection, G_GNUC_UNUSED void **state,
+                  enum MHD_ConnectionNotificationCode code)
+{
+    Server *server = pointer;
+    int socket = socket_of(connection);
+    g_mutex_lock(&server->mutex);
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        g_hash_table_remove(server->sockets, GINT_TO_POINTER(socket));
+        g_cond_signal(&server->one_closed);
+    } else if (server->stopping) {
+        shutdown(socket, SHUT_RDWR);
+    } else {
+        g_hash_table_add(server->sockets, GINT_TO_POINTER(socket));
+    }
+    g_mutex_unlock(&server->mutex);
+}
+
+/* Left to libmicrohttpd, a %2F in a name would part segments, and a %00 would end the path. */
+static size_t keep_escapes(G_GNUC_UNUSED void *nothing,
+                           G_GNUC_UNUSED struct MHD_Connection *connection, char *text)
+{
+    return strlen(text);
 }
 
 Server *server_start(int listener, const Route *routes, void *context, GError **error)
 {
     Server *server = g_new(Server, 1);
     *server =
-        (Server){.routes = routes, .context = context, .upgraded = g_hash_table_new(NULL, NULL)};
-    server->daemon = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
-                                          MHD_ALLOW_UPGRADE | MHD_USE_SUPPRESS_DATE_NO_CLOCK,
-                                      0, NULL, NULL, serve, server, MHD_OPTION_LISTEN_SOCKET,
-                                      listener, MHD_OPTION_NOTIFY_COMPLETED, release, server,
-                                      MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX,
-                                      MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-                                      MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
+        (Server){.routes = routes, .context = context, .sockets = g_hash_table_new(NULL, NULL)};
+    const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
+                           MHD_ALLOW_UPGRADE | MHD_USE_SUPPRESS_DATE_NO_CLOCK;
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track, server},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)release},
+        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_escapes},
+        {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY},
+        {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, true},
+        {MHD_OPTION_END},
+    };
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, serve, server, MHD_OPTION_ARRAY,
+                                      options, MHD_OPTION_END);
     if (server->daemon)
         return server;
     error_set_errno(error, "cannot start the HTTP server");
@@ -158,24 +245,26 @@ Server *server_start(int listener, const Route *routes, void *context, GError **
     return NULL;
 }
 
-static void end_upgraded(Server *server)
+/* MHD_stop_daemon() neither ends an upgraded connection nor waits for its thread. */
+static void end_connections(Server *server)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->mutex);
+    g_mutex_lock(&server->mutex);
     server->stopping = true;
     GHashTableIter sockets;
-    g_hash_table_iter_init(&sockets, server->upgraded);
+    g_hash_table_iter_init(&sockets, server->sockets);
     for (void *socket; g_hash_table_iter_next(&sockets, &socket, NULL);)
         shutdown(GPOINTER_TO_INT(socket), SHUT_RDWR);
-    while (g_hash_table_size(server->upgraded))
-        g_cond_wait(&server->none_upgraded, &server->mutex);
+    while (g_hash_table_size(server->sockets))
+        g_cond_wait(&server->one_closed, &server->mutex);
+    g_mutex_unlock(&server->mutex);
 }
 
 void server_stop(Server *server)
 {
     if (!server)
         return;
-    end_upgraded(server);
+    end_connections(server);
     g_clear_pointer(&server->daemon, MHD_stop_daemon);
-    g_hash_table_unref(server->upgraded);
+    g_hash_table_unref(server->sockets);
     g_free(server);
 }

@@ -6,9 +6,11 @@
 /* Gives the request its response, or fails; the error is then the response. */
 typedef bool Handler(Request *request, GError **error);
 
+/* A route refuses any query parameter, and any key in a body, unless it takes them. */
 enum {
     TAKES_QUERY = 1 << 0,
-    TAKES_STREAM = 1 << 1, /* the handler runs before the body has come; see request_receive() */
+    TAKES_BODY = 1 << 1,
+    TAKES_STREAM = 1 << 2, /* the handler runs before the body has come; see request_receive() */
 };
 
 typedef struct {
