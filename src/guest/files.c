@@ -38,38 +38,48 @@ static ssize_t receive_data(void *context, void *data, size_t size)
     return (ssize_t)reader_take(&job->incoming, data, size);
 }
 
+/* Nothing goes out before a chunk is full, so an early failure can still take the OK back. */
+static bool send_if_full(Job *job)
+{
+    return job->reply.length < CHUNK_SIZE || channel_send(job->channel, &job->reply);
+}
+
 static bool send_data(void *context, const void *data, size_t size)
 {
     Job *job = context;
     for (size_t done = 0; done < size; done += CHUNK_SIZE) {
         frame_put(&job->reply, MESSAGE_DATA, (const char *)data + done,
                   MIN(size - done, CHUNK_SIZE));
-        if (!channel_send(job->channel, &job->reply))
+        if (!send_if_full(job))
             return false;
     }
     return true;
 }
 
+static bool fail_irregular(Job *job)
+{
+    strcpy(job->detail.message, "it is not a regular file");
+    return fail_with(EINVAL);
+}
+
 static bool read_file(Job *job)
 {
     const FileRequest *request = &job->request;
-    auto_fd fd = open(request->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    /* Merely opening a FIFO would wake whoever waits at its other end. */
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (stat(request->path, &status) < 0)
         return false;
-    if (S_ISDIR(status.st_mode))
-        return fail_with(EISDIR);
-    if (!S_ISREG(status.st_mode)) {
-        strcpy(job->detail.message, "it is not a regular file");
-        return fail_with(EINVAL);
-    }
-    if (request->offset && lseek(fd, (off_t)request->offset, SEEK_SET) < 0)
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? fail_with(EISDIR) : fail_irregular(job);
+    auto_fd fd = open(request->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
         return false;
     frame_put(&job->reply, MESSAGE_OK, NULL, 0);
     char data[CHUNK_SIZE];
+    uint64_t end = request->offset + MIN(request->length, INT64_MAX - request->offset);
     ssize_t got = 0;
-    for (uint64_t left = request->length; left; left -= (size_t)got)
-        if ((got = read(fd, data, MIN(left, sizeof data))) <= 0 ||
+    for (uint64_t at = request->offset; at < end; at += (size_t)got)
+        if ((got = pread(fd, data, MIN(end - at, sizeof data), (off_t)at)) <= 0 ||
             !send_data(job, data, (size_t)got))
             return got == 0;
     return true;
@@ -77,6 +87,10 @@ static bool read_file(Job *job)
 
 static bool write_file(Job *job)
 {
+    struct stat status;
+    if (stat(job->request.path, &status) == 0 &&
+        (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+        return fail_irregular(job);
     return replace_file(&job->request, (Source){receive_data, job});
 }
 
@@ -113,7 +127,7 @@ static bool list_folder(Job *job)
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
         if (!describe(job, dirfd(dir), entry->d_name, AT_SYMLINK_NOFOLLOW) && errno != ENOENT)
             return false;
-        if (job->reply.length >= CHUNK_SIZE && !channel_send(job->channel, &job->reply))
+        if (!send_if_full(job))
             return false;
     }
     return dir != NULL;
@@ -129,10 +143,7 @@ static bool remove_path(Job *job)
     auto_free char *folder = strdup(path);
     auto_free char *name = strdup(path);
     auto_fd parent = folder && name ? open(dirname(folder), O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (parent < 0)
-        return false;
-    const char *last = basename(name);
-    return strcmp(last, "..") != 0 ? tree_remove(parent, last) : fail_with(EINVAL);
+    return parent >= 0 && tree_remove(parent, basename(name));
 }
 
 static bool make_folder(Job *job)
@@ -179,12 +190,14 @@ static void perform(Job *job, uint32_t type)
     Identity identity;
     if (!identity_prepare(&identity, job->request.actor, &job->reply))
         return;
-    if (!identity_assume(&identity) || !operations[type].run(job))
+    if (!identity_assume(&identity) || !operations[type].run(job)) {
+        job->reply.length = 0;
         put_failure(&job->reply, errno, "cannot %s %s: %s", operations[type].verb,
                     job->request.path,
                     *job->detail.message ? job->detail.message : strerror(errno));
-    else if (operations[type].last)
+    } else if (operations[type].last) {
         frame_put(&job->reply, operations[type].last, NULL, 0);
+    }
 }
 
 void serve_file(Channel *channel, const Frame *frame)

@@ -15,18 +15,21 @@
 
 static bool fill(int fd, const FileRequest *request, Source source)
 {
+    /* A device that takes no more, such as a terminal, may stay that way for ever. */
+    const Wait never = {.deadline = 0, .cancel_fd = -1};
     char data[CHUNK_SIZE];
     ssize_t got;
     while ((got = source.read(source.context, data, sizeof data)) > 0)
-        if (!fd_write(fd, data, (size_t)got, WAIT_FOREVER))
-            return false;
+        if (!fd_write(fd, data, (size_t)got, never))
+            return fail_with(errno == ETIMEDOUT ? EBUSY : errno);
     return got == 0 && (!(request->flags & FILE_SET_MODE) || fchmod(fd, request->mode) == 0);
 }
 
 static bool write_in_place(const char *path, const FileRequest *request, Source source)
 {
     int how = request->flags & FILE_APPEND ? O_APPEND : O_TRUNC;
-    auto_fd fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | how, 0666);
+    mode_t mode = request->flags & FILE_SET_MODE ? 0600 : 0644;
+    auto_fd fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | how, mode);
     return fd >= 0 && fill(fd, request, source);
 }
 
@@ -37,12 +40,13 @@ static bool write_beside(const char *path, const char *folder, const struct stat
     char temporary[PATH_MAX];
     if (snprintf(temporary, sizeof temporary, "%s/.hutch-XXXXXX", folder) >= PATH_MAX)
         return fail_with(ENAMETOOLONG);
+    /* A user who may write a file cannot always add one to its folder, or give that one away. */
     auto_fd fd = mkostemp(temporary, O_CLOEXEC);
     if (fd < 0)
-        return old && errno == EACCES ? write_in_place(path, request, source) : false;
-    /* A user who may write another's file cannot always give the new one away. */
-    bool same_owner = old && fchown(fd, old->stx_uid, old->stx_gid) == 0;
-    mode_t mode = old ? old->stx_mode & (same_owner ? 07777 : 0777) : 0644;
+        return old && errno == EACCES && write_in_place(path, request, source);
+    if (old && fchown(fd, old->stx_uid, old->stx_gid) < 0)
+        return unlink(temporary) == 0 && write_in_place(path, request, source);
+    mode_t mode = old ? old->stx_mode & 07777 : 0644;
     if (fill(fd, request, source) && ((request->flags & FILE_SET_MODE) || fchmod(fd, mode) == 0) &&
         rename(temporary, path) == 0)
         return true;
@@ -59,10 +63,12 @@ bool replace_file(const FileRequest *request, Source source)
     const char *folder = copy ? dirname(copy) : NULL;
     struct statx old;
     bool exists = statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &old) == 0;
-    if (!folder || (!exists && (errno != ENOENT || !make_folders(folder))))
+    if (!folder || (!exists && errno != ENOENT))
         return false;
-    if ((exists && S_ISDIR(old.stx_mode)) || (*path && path[strlen(path) - 1] == '/'))
+    if (exists ? S_ISDIR(old.stx_mode) : *path && path[strlen(path) - 1] == '/')
         return fail_with(EISDIR);
+    if (!exists && !make_folders(folder))
+        return false;
 
     /* No rename can stand in for these: a device, a dangling link, a file that is mounted. */
     bool special = exists && (!S_ISREG(old.stx_mode) || old.stx_attributes & STATX_ATTR_MOUNT_ROOT);

@@ -1,4 +1,5 @@
-/* Writes a file so that a failure midway leaves the old one whole. */
+/* Writes a file so that a failure midway leaves the old one whole, wherever another file of the
+ * same owner can be renamed into its place. */
 #pragma once
 
 #include "wire/protocol.h"
