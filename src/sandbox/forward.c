@@ -94,7 +94,7 @@ static int accept_client(Forward *forward)
     if (forward->listener < 0)
         return -1;
     int client = accept4(forward->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (client < 0 && errno == EMFILE)
+    if (client < 0 && errno != EAGAIN && errno != ECONNABORTED)
         wait_sleep(WAIT_FOREVER, SHORTAGE_MS);
     g_autoptr(GError) error = NULL;
     if (!watch(forward, &error))
