@@ -1,5 +1,25 @@
 #include "config/config.h"
 
+/* hutchd has no working directory that a relative path could start from. */
+static bool read_template(const Field *field, json_t *value, void *member, GError **error)
+{
+    if (!read_string(field, value, member, error))
+        return false;
+    const char *text = *(char **)member;
+    return g_path_is_absolute(text) || (*text && !strpbrk(text, "/\\. ")) ||
+           fail(error, ERROR_INVALID, "\"%s\" is neither a built-in's name nor an absolute path",
+                text);
+}
+
+static bool read_url(const Field *field, json_t *value, void *member, GError **error)
+{
+    if (!read_string(field, value, member, error))
+        return false;
+    const char *text = g_strstrip(*(char **)member);
+    return g_str_has_prefix(text, "http://") || g_str_has_prefix(text, "https://") ||
+           fail(error, ERROR_INVALID, "\"%s\" does not start with http:// or https://", text);
+}
+
 static bool read_mirrors(G_GNUC_UNUSED const Field *field, json_t *value, void *member,
                          GError **error)
 {
@@ -29,12 +49,12 @@ static bool read_mirrors(G_GNUC_UNUSED const Field *field, json_t *value, void *
     }
 
 static const Field fields[] = {
-    SECTION("sandbox", FIELD_AS("template", Config, sandbox.template, read_string),
+    SECTION("sandbox", FIELD_AS("template", Config, sandbox.template, read_template),
             FIELD_AS("spares", Config, sandbox.spares, read_integer, .max = 64)),
     SECTION("store", FIELD_AS("budget", Config, store.budget, read_size)),
     SECTION("images", FIELD_AS("mirrors", Config, images.mirrors, read_mirrors),
             FIELD_AS("insecure", Config, images.insecure, read_strings)),
-    SECTION("debian", FIELD_AS("mirror", Config, debian.mirror, read_string)),
+    SECTION("debian", FIELD_AS("mirror", Config, debian.mirror, read_url)),
     {0},
 };
 
@@ -42,10 +62,10 @@ static bool read_file(Config *config, const char *path, GError **error)
 {
     g_autofree char *text = NULL;
     size_t size = 0;
-    if (!g_file_test(path, G_FILE_TEST_EXISTS))
-        return true;
-    if (!g_file_get_contents(path, &text, &size, error))
-        return false;
+    g_autoptr(GError) failure = NULL;
+    if (!g_file_get_contents(path, &text, &size, &failure))
+        return g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT) ||
+               fail(error, ERROR_INVALID, "%s", failure->message);
     if (strspn(text, " \t\r\n") == size)
         return true;
     json_auto_t *object = json_parse_object(text, size, error);
