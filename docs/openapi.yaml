@@ -6,12 +6,17 @@ info:
   description: |
     hutchd serves this API on the Unix socket `$HUTCH_HOME/hutchd.sock`, to its own user and root.
 
-    A JSON body is at most 4 MiB. An unknown key or query parameter is an error, and `null` stands
-    for an absent key. Paths on the host are absolute. A request ends when its client hangs up.
+    A JSON body is at most 4 MiB. An unknown or repeated key or query parameter is an error, and
+    `null` stands for an absent key. Paths on the host are absolute. A request ends when its client
+    hangs up, or closes its sending side.
+
+    An error may come before the request's body has ended; the server then closes the connection.
+    What is not HTTP, and a URL and headers past 128 KiB together, get a plain 400, 414 or 431.
 
     ## Command streams
 
-    `/v1/run`, `.../exec` and `.../attach` are WebSockets. A text message is one JSON object.
+    `/v1/run`, `.../exec` and `.../attach` are WebSockets. A text message is one JSON object, and
+    `x-messages` gives the schemas of each side's.
 
     | from   | message | meaning |
     |--------|---------|---------|
@@ -32,7 +37,7 @@ info:
     ## Progress streams
 
     Long work answers 200 at once, and then sends one `Progress` object on each line. The last has
-    the type `done` or `error`.
+    the type `done` or `error`. `x-result` gives the schema of the `result` that comes with `done`.
 
 paths:
   /v1:
@@ -40,6 +45,7 @@ paths:
       summary: The daemon and its routes
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Daemon"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/doctor:
     get:
       summary: Try each thing that Hutch needs of this host
@@ -53,6 +59,7 @@ paths:
                 additionalProperties: false
                 required: [checks]
                 properties: {checks: {type: array, items: {$ref: "#/components/schemas/Check"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/shutdown:
     post:
       summary: End the daemon
@@ -61,20 +68,25 @@ paths:
         an flock(2) on `$HUTCH_HOME/hutchd.lock` until that is done.
       responses:
         "204": {description: The shutdown has begun}
+        default: {$ref: "#/components/responses/Error"}
 
   /v1/run:
     get:
       summary: Run one command in a sandbox that is deleted when the stream ends
-      description: |
-        A command stream whose first message is `{"sandbox": SandboxOptions, "command": Command}`.
-      responses:
+      x-messages:
+        first: {$ref: "#/components/schemas/Order"}
+        client: &client {$ref: "#/components/schemas/Eof"}
+        server: &server {$ref: "#/components/schemas/Event"}
+      responses: &stream
         "101": {description: A command stream}
+        default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes:
     get:
       summary: List sandboxes, the oldest first
       responses:
         "200": {$ref: "#/components/responses/Sandboxes"}
+        default: {$ref: "#/components/responses/Error"}
     post:
       summary: Create a sandbox, and wait until its services are ready
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/SandboxOptions"}}}}
@@ -141,10 +153,9 @@ paths:
   /v1/sandboxes/{sandbox}/exec:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     get:
-      summary: Run a command with streams; the first message is a Command
-      responses:
-        "101": {description: A command stream}
-        default: {$ref: "#/components/responses/Error"}
+      summary: Run a command with streams
+      x-messages: {first: {$ref: "#/components/schemas/Command"}, client: *client, server: *server}
+      responses: *stream
   /v1/sandboxes/{sandbox}/processes:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     get:
@@ -182,9 +193,8 @@ paths:
           in: query
           description: 'With false, `{"type": "end"}` follows the kept output of one that still runs'
           schema: {type: boolean, default: true}
-      responses:
-        "101": {description: A command stream}
-        default: {$ref: "#/components/responses/Error"}
+      x-messages: {client: *client, server: *server}
+      responses: *stream
   /v1/sandboxes/{sandbox}/processes/{process}/signal:
     parameters: *process
     post:
@@ -218,7 +228,9 @@ paths:
       - {name: user, in: query, description: Act as this user of the sandbox, schema: {type: string}}
     get:
       summary: Read a regular file
-      description: The body is chunked. A failure midway closes the connection before the last chunk.
+      description: |
+        The body is chunked. A failure past the first 128 KiB closes the connection before the last
+        chunk, and hutchd's log has its cause.
       parameters:
         - {name: offset, in: query, schema: {type: integer, minimum: 0}}
         - {name: length, in: query, schema: {type: integer, minimum: 0}}
@@ -229,7 +241,12 @@ paths:
       summary: Write a file, and make its parents
       description: |
         The file is replaced once the whole body has come, and keeps its mode and owner. A link is
-        followed.
+        followed. A FIFO or a socket is refused. Meanwhile the bytes go to `.hutch-XXXXXX` beside the
+        file, which stays only if the sandbox is stopped before the upload ends.
+
+        Some writes go straight into the file, and stay partial if they are cut short: an append,
+        and a write to a device, through a dangling link, to a file that is mounted by itself, or
+        by a user who could not make a file of the same owner in that folder.
       parameters:
         - {name: mode, in: query, description: In octal, schema: {type: string, examples: ["755"]}}
         - {name: append, in: query, schema: {type: boolean, default: false}}
@@ -288,7 +305,10 @@ paths:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     post:
       summary: Forward a TCP port of the sandbox's loopback to the host's 127.0.0.1
-      description: It lasts as long as the sandbox, and works in every network mode.
+      description: |
+        It lasts as long as the sandbox, and works in every network mode. Every user of the host can
+        connect to it. A connection is closed at once if nothing listens on the port, or the sandbox
+        does not run. Each takes one of the sandbox's `pids`. A sandbox has at most 64 forwards.
       requestBody:
         content:
           application/json:
@@ -297,8 +317,8 @@ paths:
               additionalProperties: false
               required: [port]
               properties:
-                port: {type: integer}
-                host_port: {type: integer, description: By default a free one}
+                port: {type: integer, minimum: 1, maximum: 65535}
+                host_port: {type: integer, minimum: 0, maximum: 65535, description: By default a free one}
       responses:
         "201": {description: Listening, content: {application/json: {schema: {$ref: "#/components/schemas/Forward"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -306,13 +326,14 @@ paths:
     parameters:
       - $ref: "#/components/parameters/sandbox"
       - {name: host_port, in: path, required: true, schema: {type: integer}}
-    delete: {summary: Stop forwarding, responses: *done}
+    delete: {summary: Stop forwarding; open connections go on, responses: *done}
 
   /v1/sandboxes/{sandbox}/setup:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     post:
       summary: Run a setup script in a running sandbox, with no caching
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Setup"}}}}
+      x-result: {type: object, additionalProperties: false}
       responses: &progress
         "200":
           description: A progress stream
@@ -365,6 +386,7 @@ paths:
                 additionalProperties: false
                 required: [snapshots]
                 properties: {snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/snapshots/{snapshot}:
     parameters: [{name: snapshot, in: path, required: true, description: An id or a name, schema: {type: string}}]
     get:
@@ -387,6 +409,7 @@ paths:
                 additionalProperties: false
                 required: [templates]
                 properties: {templates: {type: array, items: {$ref: "#/components/schemas/Template"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/templates/prepare:
     post:
       summary: Build what is missing of a template, and pull its image
@@ -401,6 +424,7 @@ paths:
                 image: {type: string}
                 setup: {$ref: "#/components/schemas/Setup"}
                 refresh: {type: boolean, description: Resolve the image's tag anew and run every step again}
+      x-result: {$ref: "#/components/schemas/Prepared"}
       responses: *progress
 
   /v1/images:
@@ -416,13 +440,14 @@ paths:
                 additionalProperties: false
                 required: [images]
                 properties: {images: {type: array, items: {$ref: "#/components/schemas/Image"}}}
+        default: {$ref: "#/components/responses/Error"}
     delete:
       summary: Forget an image; gc frees the layers that nothing else needs
       parameters: [{name: reference, in: query, required: true, schema: {type: string}}]
       responses: *done
   /v1/images/pull:
     post:
-      summary: Resolve an image's tag anew and fetch its missing layers; the result is an Image
+      summary: Resolve an image's tag anew and fetch its missing layers
       requestBody:
         content:
           application/json:
@@ -431,6 +456,7 @@ paths:
               additionalProperties: false
               required: [image]
               properties: {image: {type: string}}
+      x-result: {$ref: "#/components/schemas/Image"}
       responses: *progress
   /v1/gc:
     post:
@@ -721,6 +747,34 @@ components:
         stdout: {type: string}
         stderr: {type: string}
         truncated: {type: boolean}
+    Order:
+      type: object
+      additionalProperties: false
+      properties:
+        sandbox: {$ref: "#/components/schemas/SandboxOptions", description: It cannot be detached}
+        command: {$ref: "#/components/schemas/Command", description: It cannot be in the background}
+    Eof: {type: object, additionalProperties: false, required: [type], properties: {type: {const: eof}}}
+    Event:
+      type: object
+      oneOf:
+        - additionalProperties: false
+          required: [type, sandbox, process]
+          properties: {type: {const: started}, sandbox: {type: string}, process: {type: integer}}
+        - additionalProperties: false
+          required: [type, returncode, signal, timed_out, oom_killed, duration]
+          properties:
+            type: {const: exit}
+            returncode: *returncode
+            signal: *signal
+            timed_out: {type: boolean}
+            oom_killed: {type: boolean}
+            duration: *duration
+        - additionalProperties: false
+          required: [type]
+          properties: {type: {const: end}}
+        - additionalProperties: false
+          required: [type, error]
+          properties: {type: {const: error}, error: {$ref: "#/components/schemas/Error"}}
     Process:
       type: object
       additionalProperties: false
@@ -764,6 +818,15 @@ components:
         text: {type: string}
         result: {type: object}
         error: {$ref: "#/components/schemas/Error"}
+    Prepared:
+      type: object
+      additionalProperties: false
+      required: [template, image, built, size]
+      properties:
+        template: {type: [string, "null"]}
+        image: {type: [string, "null"]}
+        built: {type: boolean, description: False if all was there already}
+        size: {type: integer, description: Bytes on disk of all its layers}
     Template:
       type: object
       additionalProperties: false
