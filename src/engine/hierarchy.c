@@ -2,14 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/paths.h"
 #include "wire/fd.h"
-
-#define OWN_LEAF "hutchd"
 
 static const char *const controller_names[CONTROLLER_COUNT] = {"memory", "pids", "cpu", "cpuacct",
                                                                "freezer"};
@@ -68,26 +65,65 @@ static unsigned enable_controllers(int dir, unsigned wanted)
     return read_controllers(dir, "cgroup.subtree_control");
 }
 
-static bool is_alone(int dir)
+static bool is_hutchd(const char *pid)
 {
-    char procs[32];
-    char own[32];
-    snprintf(own, sizeof own, "%d\n", getpid());
-    return file_read_text(dir, "cgroup.procs", procs, sizeof procs) && g_str_equal(procs, own);
+    g_autofree char *path = g_strdup_printf("/proc/%s/exe", pid);
+    g_autofree char *theirs = g_file_read_link(path, NULL);
+    g_autofree char *ours = g_file_read_link("/proc/self/exe", NULL);
+    return theirs && g_strcmp0(theirs, ours) == 0;
 }
 
-/* A v2 cgroup other than the root gives controllers to its children only if it has no process. */
-static unsigned claim_v2(const char *folder)
+/* Empties a cgroup that holds only hutchd. With --detach that is two processes, as the one that
+ * forked waits to hear how the start went. */
+static bool move_to_leaf(int dir)
 {
+    char text[64];
+    if (!file_read_text(dir, "cgroup.procs", text, sizeof text))
+        return false;
+    g_auto(GStrv) pids = g_strsplit(g_strchomp(text), "\n", -1);
+    for (char **pid = pids; *pid; pid++) {
+        gint64 number = g_ascii_strtoll(*pid, NULL, 10);
+        if (number != getpid() && (number != getppid() || !is_hutchd(*pid)))
+            return false;
+    }
+    bool moved = mkdirat(dir, HIERARCHY_LEAF, 0755) == 0 || errno == EEXIST;
+    for (char **pid = pids; moved && *pid; pid++)
+        moved = file_write_text(dir, HIERARCHY_LEAF "/cgroup.procs", "%s", *pid);
+    return moved;
+}
+
+/* In the root and in a unit without Delegate=yes, systemd switches our controllers off at its next
+ * reload, and running sandboxes would lose their limits unnoticed. It has to be asked, since a
+ * user's systemd may leave no mark on a cgroup that it has delegated. */
+static bool systemd_keeps(const char *folder, bool is_root)
+{
+    if (access(SYSTEMD_FOLDER, F_OK) < 0)
+        return false;
+    char *unit = strrchr(folder, '/') + 1;
+    if (!g_str_has_suffix(unit, ".scope") && !g_str_has_suffix(unit, ".service"))
+        return is_root;
+    char *manager = strstr(folder, "/user@") ? "--user" : "--system";
+    char *argv[] = {"systemctl", manager, "show", "--property=Delegate", "--", unit, NULL};
+    g_autofree char *answer = NULL;
+    g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &answer, NULL, NULL, NULL);
+    return g_strcmp0(answer, "Delegate=yes\n") != 0;
+}
+
+/* A v2 cgroup other than the root gives controllers to its children only if it has no process.
+ * If we were started in the leaf, this shortens `folder` to the cgroup above. */
+static unsigned claim_v2(char *folder)
+{
+    bool in_leaf = g_str_has_suffix(folder, "/" HIERARCHY_LEAF);
+    if (in_leaf)
+        *strrchr(folder, '/') = '\0';
     auto_fd dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (faccessat(dir, "cgroup.procs", W_OK, 0) < 0)
         return 0;
     unsigned offered = read_controllers(dir, "cgroup.controllers");
     bool is_root = faccessat(dir, "cgroup.type", F_OK, 0) < 0;
-    bool vacated = offered && !is_root && is_alone(dir) &&
-                   (mkdirat(dir, OWN_LEAF, 0755) == 0 || errno == EEXIST) &&
-                   file_write_text(dir, OWN_LEAF "/cgroup.procs", "0");
-    return BUILT_INTO_V2 | (is_root || vacated ? enable_controllers(dir, offered) : 0);
+    bool can_enable =
+        offered && !systemd_keeps(folder, is_root) && (is_root || in_leaf || move_to_leaf(dir));
+    return BUILT_INTO_V2 | (can_enable ? enable_controllers(dir, offered) : 0);
 }
 
 static unsigned current_controllers(const GArray *hierarchies)

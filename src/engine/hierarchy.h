@@ -3,6 +3,12 @@
 
 #include "base/error.h"
 
+/* On cgroup v2, hutchd lives in a cgroup of this name, and those of sandboxes are beside it. */
+#define HIERARCHY_LEAF "hutchd-leaf"
+
+/* It exists on a host that systemd runs. */
+#define SYSTEMD_FOLDER "/run/systemd/system"
+
 typedef enum {
     CONTROLLER_MEMORY,
     CONTROLLER_PIDS,
@@ -20,7 +26,7 @@ typedef struct {
 } Hierarchy;
 
 /* Of Hierarchy: those that we may write to, each controller in at most one current one. On cgroup
- * v2 this moves hutchd into a leaf, so it comes before the launcher starts. */
+ * v2 this may move hutchd into the leaf, so it comes before the launcher starts. */
 GArray *hierarchies_load(const char *home, GError **error);
 
 bool hierarchies_have(const GArray *hierarchies, Controller controller);
