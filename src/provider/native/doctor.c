@@ -14,12 +14,6 @@
 #include "provider/native/machine.h"
 #include "wire/fd.h"
 
-#define DELEGATE_FIX                                                                               \
-    "run `hutch shutdown`, then start hutchd in a cgroup of its own:\n"                            \
-    "  systemd-run --user --scope -p Delegate=yes hutch serve --detach\n"                          \
-    "as root, leave out --user. systemd before 252 gives users no cpu controller unless\n"         \
-    "user@.service has `Delegate=cpu memory pids`. On cgroup v1, only root has cgroups."
-
 G_GNUC_PRINTF(3, 4)
 static Check verdict(CheckStatus status, const char *fix, const char *format, ...)
 {
@@ -47,41 +41,56 @@ static bool sysctl_is(const char *name, const char *value)
            g_str_equal(g_strchomp(text), value);
 }
 
-static Check blame_apparmor(void)
+static Check blame_sysctl(const char *name, const char *wanted)
+{
+    g_autofree char *fix =
+        g_strdup_printf("sudo sysctl %s=%s, and put the same in /etc/sysctl.d", name, wanted);
+    return verdict(CHECK_FAILED, fix, "%s is 0", name);
+}
+
+/* AppArmor takes a path for a pattern. */
+static char *escape_pattern(const char *path)
+{
+    GString *pattern = g_string_new("");
+    for (; *path; path++)
+        g_string_append_printf(pattern, "%s%c", strchr("\\\"*?[]{}^", *path) ? "\\" : "", *path);
+    return g_string_free(pattern, false);
+}
+
+static Check blame_apparmor(const GError *effect)
 {
     g_autofree char *profile_path = path_of_data("apparmor/hutch");
     g_autofree char *launcher = path_of_program("hutch-launcher");
+    g_autofree char *pattern = escape_pattern(launcher);
     g_autofree char *profile = g_shell_quote(profile_path);
-    g_autofree char *setting = g_strdup_printf("@{hutch_launcher}=\"%s\"", launcher);
+    g_autofree char *setting = g_strdup_printf("@{hutch_launcher}=\"%s\"", pattern);
     g_autofree char *quoted = g_shell_quote(setting);
     g_autofree char *fix =
-        g_strdup_printf("load Hutch's profile, which lifts that limit for the launcher alone:\n"
-                        "  (echo %s; cat %s) | sudo tee /etc/apparmor.d/hutch\n"
+        g_strdup_printf("load Hutch's profile, which lifts that limit for its launcher:\n"
+                        "  printf '%%s\\n' %s | cat - %s | sudo tee /etc/apparmor.d/hutch\n"
                         "  sudo apparmor_parser -r /etc/apparmor.d/hutch && hutch shutdown",
                         quoted, profile);
-    return verdict(CHECK_FAILED, fix,
-                   "AppArmor restricts them (kernel.apparmor_restrict_unprivileged_userns is 1)");
+    return verdict(
+        CHECK_FAILED, fix,
+        "AppArmor restricts them (kernel.apparmor_restrict_unprivileged_userns is 1): %s",
+        effect->message);
 }
 
 static Check check_namespaces(Native *native)
 {
-    static const char *const switches[][2] = {
-        {"user.max_user_namespaces", "28633"}, {"kernel.unprivileged_userns_clone", "1"},
-        {"user.max_mnt_namespaces", "28633"},  {"user.max_pid_namespaces", "28633"},
-        {"user.max_net_namespaces", "28633"},  {"user.max_ipc_namespaces", "28633"},
-        {"user.max_uts_namespaces", "28633"},
-    };
+    static const char *const kinds[] = {"user", "mnt", "pid", "net", "ipc", "uts"};
     g_autoptr(GError) error = NULL;
     if (launcher_order(native->store->launcher, ORDER_PROBE, -1, NULL, &error))
         return verdict(CHECK_OK, NULL, "can be made");
-    for (size_t i = 0; i < G_N_ELEMENTS(switches); i++) {
-        g_autofree char *fix = g_strdup_printf(
-            "sudo sysctl %s=%s, and put the same in /etc/sysctl.d", switches[i][0], switches[i][1]);
-        if (sysctl_is(switches[i][0], "0"))
-            return verdict(CHECK_FAILED, fix, "%s is 0", switches[i][0]);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        g_autofree char *name = g_strdup_printf("user.max_%s_namespaces", kinds[i]);
+        if (sysctl_is(name, "0"))
+            return blame_sysctl(name, "28633");
     }
+    if (geteuid() != 0 && sysctl_is("kernel.unprivileged_userns_clone", "0"))
+        return blame_sysctl("kernel.unprivileged_userns_clone", "1");
     if (geteuid() != 0 && sysctl_is("kernel.apparmor_restrict_unprivileged_userns", "1"))
-        return blame_apparmor();
+        return blame_apparmor(error);
     return verdict(CHECK_FAILED,
                    "in a Docker container, add --privileged, or --security-opt with each of "
                    "seccomp=unconfined, apparmor=unconfined and systempaths=unconfined",
@@ -145,11 +154,47 @@ static Check check_ids(Native *native)
     return verdict(CHECK_WARNING, fix, "only one, so every user in a sandbox is its root");
 }
 
+static const char *cgroup_fix_by_hand(void)
+{
+    /* Only the true root lacks this file, and may give controllers while it has processes. */
+    if (access("/sys/fs/cgroup/cgroup.type", F_OK) < 0)
+        return "run `hutch shutdown`, then start Hutch from a root shell in the root cgroup:\n"
+               "  echo $$ > /sys/fs/cgroup/cgroup.procs";
+    return "as root in a --privileged container, empty its top cgroup:\n"
+           "  hutch shutdown; (cd /sys/fs/cgroup && mkdir -p " HIERARCHY_LEAF " &&\n"
+           "  for p in $(cat cgroup.procs); do echo $p > " HIERARCHY_LEAF "/cgroup.procs; done)"
+           " 2>/dev/null";
+}
+
+static const char *cgroup_fix(const Native *native)
+{
+    bool root = geteuid() == 0;
+    if (access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0)
+        return root ? "mount the cgroup filesystems writable; in a Docker container, add "
+                      "--privileged"
+                    : "this host has cgroup v1, which only root may use; run Hutch as root, or\n"
+                      "boot with systemd.unified_cgroup_hierarchy=1";
+    if (access(SYSTEMD_FOLDER, F_OK) < 0)
+        return cgroup_fix_by_hand();
+    if (root)
+        return "run `hutch shutdown`; the next command has systemd make a cgroup for hutchd.\n"
+               "A unit that runs `hutch serve` needs Delegate=yes";
+    if (hierarchies_have(native->hierarchies, CONTROLLER_PIDS))
+        return "have systemd give users that controller, and reboot:\n"
+               "  sudo mkdir -p /etc/systemd/system/user@.service.d\n"
+               "  printf '[Service]\\nDelegate=cpu memory pids\\n' |\n"
+               "    sudo tee /etc/systemd/system/user@.service.d/delegate.conf";
+    return "hutchd gets its cgroup from your own systemd, which su, sudo and cron do not start:\n"
+           "  sudo loginctl enable-linger $(id -un)\n"
+           "  export XDG_RUNTIME_DIR=/run/user/$(id -u) && hutch shutdown\n"
+           "A unit that runs `hutch serve` needs Delegate=yes";
+}
+
 static Check check_controller(const Native *native, Controller controller, const char *without)
 {
-    bool present = hierarchies_have(native->hierarchies, controller);
-    return verdict(present ? CHECK_OK : CHECK_WARNING, DELEGATE_FIX, "%s",
-                   present ? "kept by a cgroup" : without);
+    if (hierarchies_have(native->hierarchies, controller))
+        return verdict(CHECK_OK, NULL, "kept by a cgroup");
+    return verdict(CHECK_WARNING, cgroup_fix(native), "%s", without);
 }
 
 static Check check_memory(Native *native)
