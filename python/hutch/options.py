@@ -18,7 +18,7 @@ Command = str | Sequence[StrPath]
 
 _LARGEST_REQUEST = 4 << 20
 _FILE_PREFIXES = ("/", "./", "../", "~/")
-_IMAGE_FILES = ("oci:", "docker-archive:")
+_IMAGE_FILES = ("oci:", "oci-archive:", "docker-archive:")
 
 
 class SandboxOptions(TypedDict, total=False):

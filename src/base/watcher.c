@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
+#include "base/lock.h"
 #include "wire/fd.h"
 
 enum {
@@ -45,14 +46,14 @@ static void run_chore(void *pointer, void *context)
     Watcher *watcher = context;
     watch->chore.run(watch->chore.data);
     watch_free(watch);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watcher->mutex);
+    HOLD(&watcher->mutex);
     if (--watcher->due == 0)
         g_cond_broadcast(&watcher->settled);
 }
 
 static Watch *take(Watcher *watcher, WatchId id, bool due)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watcher->mutex);
+    HOLD(&watcher->mutex);
     Watch *watch = g_hash_table_lookup(watcher->watches, &id);
     if (watch) {
         g_hash_table_steal(watcher->watches, &id);
@@ -96,7 +97,7 @@ Watcher *watcher_new(GError **error)
 void watcher_settle(Watcher *watcher, int64_t ms)
 {
     int64_t end = ms < 0 ? INT64_MAX : g_get_monotonic_time() + ms * 1000;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watcher->mutex);
+    HOLD(&watcher->mutex);
     while (watcher->due && g_cond_wait_until(&watcher->settled, &watcher->mutex, end))
         continue;
 }

@@ -120,7 +120,8 @@ json_t *value_template(const char *text, GError **error)
 
 json_t *value_image(const char *text, GError **error)
 {
-    bool has_scheme = g_str_has_prefix(text, "oci:") || g_str_has_prefix(text, "docker-archive:");
+    bool has_scheme = g_str_has_prefix(text, "oci:") || g_str_has_prefix(text, "oci-archive:") ||
+                      g_str_has_prefix(text, "docker-archive:");
     if (!has_scheme && !starts_as_path(text))
         return value_text(text, error);
     const char *start = has_scheme ? strchr(text, ':') + 1 : text;

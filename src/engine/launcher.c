@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/lock.h"
 #include "base/paths.h"
 #include "wire/fd.h"
 
@@ -106,7 +107,7 @@ static bool hand_over(Launcher *launcher, int socket, GError **error)
 {
     auto_buffer knock = {0};
     frame_put(&knock, 0, NULL, 0);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&launcher->mutex);
+    HOLD(&launcher->mutex);
     if (launcher->control >= 0) {
         if (packet_send(launcher->control, &knock, socket))
             return true;

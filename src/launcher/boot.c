@@ -65,13 +65,15 @@ static bool open_cgroup_tasks(Init *init, GError **error)
 static pid_t clone_sandbox(const char *cgroup_v2, int *pidfd, GError **error)
 {
     auto_fd cgroup = *cgroup_v2 ? open(cgroup_v2, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    int child = -1;
     struct clone_args arguments = {
         .flags = NAMESPACES | CLONE_PIDFD | (*cgroup_v2 ? CLONE_INTO_CGROUP : 0),
-        .pidfd = (uintptr_t)pidfd,
+        .pidfd = (uintptr_t)&child,
         .exit_signal = SIGCHLD,
         .cgroup = *cgroup_v2 ? (unsigned)cgroup : 0,
     };
     pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+    *pidfd = child;
     if (pid < 0 && errno == ENOSPC)
         error_set(error, ERROR_EXHAUSTED,
                   "the host allows no more namespaces; raise the limits in /proc/sys/user");

@@ -133,7 +133,7 @@ bool execution_finish(Execution *execution, Reader input, OutputHandler *handler
         execution_feed(execution, input.data, input.left);
         execution_end_input(execution);
     }
-    for (Event event; execution_next(execution, &event, error);) {
+    for (Event event = {0}; execution_next(execution, &event, error);) {
         if (event.type >= EVENT_EXIT)
             return true;
         if (event.type != EVENT_NONE && handler)

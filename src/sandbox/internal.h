@@ -1,6 +1,7 @@
 /* What the files of this folder share. Locks are taken in the order in which they stand here. */
 #pragma once
 
+#include "base/lock.h"
 #include "sandbox/sandbox.h"
 
 enum {
@@ -41,10 +42,8 @@ struct Registry {
     GHashTable *by_name; /* also has the names of those that are being made */
 };
 
-#define HOLD(mutex) g_autoptr(GMutexLocker) G_PASTE(locker, __LINE__) = g_mutex_locker_new(mutex)
-
-/* registry.c */
-Sandbox *sandbox_new(Registry *registry, Provider *provider, char *id, Blueprint *blueprint);
+/* registry.c. With no `id`, a new sandbox gets a fresh one. */
+Sandbox *sandbox_new(Registry *registry, Provider *provider, const char *id, Blueprint *blueprint);
 void registry_add(Sandbox *sandbox);
 void registry_publish(Sandbox *sandbox);
 void registry_remove(Sandbox *sandbox);

@@ -23,7 +23,7 @@ void process_free(Process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_free)
 
 /* From a frame that holds a ProcessReport. */
-Process *process_from_report(Sandbox *sandbox, Reader report, GError **error);
+Process *process_from_report(Sandbox *sandbox, Reader payload, GError **error);
 
 /* Of Process: the one that is named, or with NULL all. */
 GPtrArray *process_list(Sandbox *sandbox, const char *process, Wait wait, GError **error);

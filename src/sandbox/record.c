@@ -64,7 +64,7 @@ static bool adopt(Registry *registry, const char *id, json_t *record, GHashTable
     g_hash_table_add(kept, (char *)handle);
     if (!blueprint)
         return false;
-    g_autoptr(Sandbox) sandbox = sandbox_new(registry, provider, g_strdup(id), blueprint);
+    g_autoptr(Sandbox) sandbox = sandbox_new(registry, provider, id, blueprint);
     if (!(sandbox->machine = provider->adopt(provider, handle, &blueprint->machine))) {
         delete_record(registry, id);
         return true;

@@ -8,12 +8,12 @@ enum {
     SETTLE_PATIENCE_MS = 1000
 };
 
-Sandbox *sandbox_new(Registry *registry, Provider *provider, char *id, Blueprint *blueprint)
+Sandbox *sandbox_new(Registry *registry, Provider *provider, const char *id, Blueprint *blueprint)
 {
     Sandbox *sandbox = g_atomic_rc_box_new(Sandbox);
     *sandbox = (Sandbox){
         .registry = registry,
-        .id = id,
+        .id = id ? g_strdup(id) : id_new(),
         .created_at = wall_clock_ms(),
         .provider = provider,
         .blueprint = blueprint,
@@ -93,11 +93,13 @@ void registry_close(Registry *registry)
 
 Provider *registry_provider(const Registry *registry, const char *name, GError **error)
 {
+    if (!name)
+        return registry->providers[0];
     for (Provider *const *provider = registry->providers; *provider; provider++)
-        if (!name || g_str_equal((*provider)->name, name))
+        if (g_str_equal((*provider)->name, name))
             return *provider;
-    return fail_null(error, ERROR_INVALID, "there is no provider \"%s\"; the default is \"%s\"",
-                     name, registry->providers[0]->name);
+    return fail_null(error, ERROR_INVALID,
+                     "there is no provider \"%s\"; leave it out for the default", name);
 }
 
 void registry_settle(const Registry *registry)

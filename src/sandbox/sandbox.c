@@ -1,4 +1,3 @@
-#include "base/id.h"
 #include "sandbox/forward.h"
 #include "sandbox/internal.h"
 #include "sandbox/services.h"
@@ -57,7 +56,7 @@ static bool publish(Sandbox *sandbox, int64_t ttl, GError **error)
 Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *blueprint,
                         Lifetime lifetime, Wait wait, GError **error)
 {
-    g_autoptr(Sandbox) sandbox = sandbox_new(registry, provider, id_new(), blueprint);
+    g_autoptr(Sandbox) sandbox = sandbox_new(registry, provider, NULL, blueprint);
     sandbox->owner = g_strdup(lifetime.owner);
     sandbox->keeping = lifetime.keeping;
     layer_touch(blueprint->machine.layer);

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "base/lock.h"
 #include "provider/native/machine.h"
 
 enum {
@@ -63,7 +64,7 @@ static void set_alarm(Kind *kind)
 static void expire(void *data)
 {
     Kind *kind = data;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&kind->spares->mutex);
+    HOLD(&kind->spares->mutex);
     if (kind->retired)
         return;
     kind->retired = wall_clock_ms() >= kind->asked_at + IDLE_MS;
@@ -78,7 +79,7 @@ static void boot_one(void *data)
     Kind *kind = data;
     Spares *spares = kind->spares;
     Machine *machine = machine_create(spares->native, &kind->spec, NULL);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&spares->mutex);
+    HOLD(&spares->mutex);
     kind->booting--;
     if (machine)
         g_queue_push_tail(&kind->ready, machine);

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "base/lock.h"
 #include "net/control.h"
 #include "provider/native/host.h"
 #include "wire/fd.h"
@@ -102,7 +103,7 @@ static void on_hang_up(void *data)
     g_mutex_unlock(&uplink->mutex);
     g_warning("hutch-net has ended");
     wait_sleep(WAIT_FOREVER, MAX(pause, 0));
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->mutex);
+    HOLD(&uplink->mutex);
     if (g_hash_table_size(uplink->links) && !ensure_running(uplink, &error))
         g_warning("%s", error->message);
 }
@@ -110,7 +111,7 @@ static void on_hang_up(void *data)
 bool uplink_attach(Uplink *uplink, const char *id, const NetworkPolicy *policy, int pidfd, int tap,
                    GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->mutex);
+    HOLD(&uplink->mutex);
     if (!ensure_running(uplink, error) ||
         !hand_over(uplink, id, &(Link){*policy, pidfd}, tap, error))
         return false;
@@ -121,7 +122,7 @@ bool uplink_attach(Uplink *uplink, const char *id, const NetworkPolicy *policy, 
 
 bool uplink_detach(Uplink *uplink, const char *id)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->mutex);
+    HOLD(&uplink->mutex);
     if (!g_hash_table_remove(uplink->links, id))
         return false;
     net_detach(uplink->control, id); /* if hutch-net has died, so has the link */
