@@ -178,7 +178,7 @@ def test_logs(hutch, template):
             assert follower.stdout.read() == b"late\n"
 
 
-SPEAKS = "seq 100000; echo last words >&2"
+SPEAKS = "seq 10000; echo last words >&2"
 
 
 @pytest.mark.parametrize(

@@ -329,8 +329,17 @@ def test_a_layer_whose_files_were_lost_is_built_again(new_hutch, tmp_path):
     assert "stray" not in layers(hutch)
 
 
-def test_a_step_may_leave_a_process_running(hutch, tmp_path):
-    assert output(hutch, one_step(tmp_path, "sleep 600 & echo on >/mark"), "cat /mark") == "on\n"
+@pytest.mark.parametrize("script", ["sleep 600 &", 'rm -r "$PWD"', "cat"])
+def test_a_step_may_leave_a_process_remove_its_folder_or_read_stdin(hutch, tmp_path, script):
+    assert output(hutch, one_step(tmp_path, f"{script}\necho on >/mark"), "cat /mark") == "on\n"
+
+
+def test_setup_that_is_cut_off_leaves_nothing_in_a_running_sandbox(hutch, tmp_path, caller):
+    gate = Gate(tmp_path)
+    with hutch.sandbox() as env:
+        caller(hutch, "setup", env.id, tmp_path / "s.sh").kill()
+        eventually(lambda: ".hutch-setup" not in env.run("ls -a /", check=True).stdout)
+        eventually(lambda: not gate.waiting())
 
 
 def test_setup_has_the_network_even_for_an_offline_sandbox(hutch, tmp_path):

@@ -8,7 +8,8 @@
 #define WORKSPACE "/workspace"
 
 enum {
-    LINE_LENGTH_MAX = 4096
+    LINE_LENGTH_MAX = 4096,
+    CLEANUP_PATIENCE_MS = 2000,
 };
 
 static const Actor ROOT = {"root", "/"};
@@ -72,6 +73,16 @@ static bool execute(Sandbox *sandbox, const Step *step, const Actor *actor, Prog
     return succeeded;
 }
 
+/* A tidy script may have removed it already. */
+static bool remove_folder(Sandbox *sandbox, const char *folder, Wait wait, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    FileRequest removal = {ROOT, folder, .flags = FILE_RECURSIVE};
+    return files_change(sandbox, REQUEST_REMOVE, removal, wait, &failure) ||
+           error_kind(failure) == ERROR_NO_SUCH_FILE ||
+           fail(error, error_kind(failure), "%s", failure->message);
+}
+
 bool setup_run_packed(Sandbox *sandbox, const Step *step, ArchiveWriter *packer, const void *source,
                       Progress progress, Wait wait, GError **error)
 {
@@ -79,13 +90,13 @@ bool setup_run_packed(Sandbox *sandbox, const Step *step, ArchiveWriter *packer,
     g_autofree char *id = id_new();
     g_autofree char *folder = g_strconcat("/.hutch-setup-", id, NULL);
     Actor actor = {step->user ? step->user : ROOT.user, folder};
-    bool succeeded =
-        files_change(sandbox, REQUEST_MKDIR, (FileRequest){ROOT, WORKSPACE}, wait, error) &&
+    if (files_change(sandbox, REQUEST_MKDIR, (FileRequest){ROOT, WORKSPACE}, wait, error) &&
         files_unpack(sandbox, (FileRequest){actor, "."}, packer, source, wait, error) &&
-        execute(sandbox, step, &actor, progress, wait, error);
-    FileRequest removal = {ROOT, folder, .flags = FILE_RECURSIVE};
-    return files_change(sandbox, REQUEST_REMOVE, removal, wait, succeeded ? error : NULL) &&
-           succeeded;
+        execute(sandbox, step, &actor, progress, wait, error))
+        return remove_folder(sandbox, folder, wait, error);
+    /* The failure may be that the caller has hung up. */
+    remove_folder(sandbox, folder, wait_at_most(WAIT_FOREVER, CLEANUP_PATIENCE_MS), NULL);
+    return false;
 }
 
 static bool pack(const void *step, Sink sink, GError **error)
