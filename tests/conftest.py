@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
 from harness import ACCOUNTS, ROOT, Hutch
 
 
@@ -56,6 +57,12 @@ def use(hutch, monkeypatch):
 def hutch(shared, monkeypatch):
     """A shared daemon of whoever runs the tests. A plain Sandbox() and `hutch` reach it too."""
     return use(shared(None), monkeypatch)
+
+
+@pytest.fixture
+def env(hutch):
+    with hutch.sandbox() as sandbox:
+        yield sandbox
 
 
 @pytest.fixture(params=ACCOUNTS)

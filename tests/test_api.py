@@ -10,6 +10,7 @@ import tarfile
 from urllib.parse import quote, urlencode
 
 import jsonschema
+import openapi_spec_validator
 import pytest
 import yaml
 
@@ -375,8 +376,7 @@ def test_the_keys_of_first_messages_are_the_servers(hutch, places, name):
 
 
 def test_the_file_is_openapi():
-    validator = pytest.importorskip("openapi_spec_validator", reason="it is not installed")
-    validator.OpenAPIV31SpecValidator(SPEC).validate()
+    openapi_spec_validator.OpenAPIV31SpecValidator(SPEC).validate()
 
 
 def test_no_mapping_is_split_by_a_comma_or_repeats_a_key():

@@ -6,8 +6,8 @@ import sys
 import tarfile
 
 import pytest
-from harness import ROOT
 
+from harness import ROOT
 from hutch import Sandbox
 
 pytestmark = pytest.mark.coding

@@ -9,18 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import eventually
 
+from harness import eventually
 from hutch import InvalidArgument, NotFound, TooLarge
 
 # The commands of a sandbox's processes, without Hutch's own and the one that asks.
 WORKLOAD = "ps -eo comm= | grep -vxE 'guest|hutch-.*|ps|grep|bash' || true"
-
-
-@pytest.fixture
-def env(hutch):
-    with hutch.sandbox(network="offline") as sandbox:
-        yield sandbox
 
 
 def workload(env):
@@ -111,6 +105,8 @@ def test_a_program_that_is_missing_or_not_executable(env):
         127,
         "hutch: no-such-program: command not found\n",
     )
+    env.run("printf '#!/bin/sh\\r\\n' > script; chmod +x script")
+    assert "its interpreter is missing" in env.run(["./script"]).stderr
     assert env.run(["/etc/passwd"]).returncode == 126
 
 

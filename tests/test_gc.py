@@ -166,8 +166,6 @@ def test_collecting_while_sandboxes_are_made(new_hutch):
         finally:
             done.set()
     assert results == [[str(2 * MIB), str(i)] for i in range(24)]
-    if "cannot measure sandboxes/.: Permission denied" in str(collector.exception()):
-        pytest.xfail("under root, gc cannot measure a sandbox's folder before it has its owner")
     assert collector.result() > 0
     assert [each.name for each in snapshots(home=hutch.home)] == ["kept-23"]
     assert hutch.cli("run", "--from", "kept-23", "cat", "mine").stdout == "23\n"

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+
 from harness import ROOT
 
 pytestmark = pytest.mark.slow

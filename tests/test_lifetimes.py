@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import ROOT, eventually, is_alive
 
+from harness import ROOT, eventually, is_alive
 from hutch import Conflict, DiskFull, InvalidArgument, NotFound, Sandbox, SandboxError
 
 COUNTER = (

@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from harness import eventually
 
+from harness import eventually
 from hutch import UnsupportedFeature
 
 ALLOCATE = "blocks = []\nwhile True: blocks.append(bytearray(b'x') * (4 << 20))"

@@ -21,12 +21,6 @@ from hutch import Mount, Network, Sandbox, Setup
 pytestmark = pytest.mark.usefixtures("hutch")
 
 
-@pytest.fixture
-def env(hutch):
-    with hutch.sandbox() as env:
-        yield env
-
-
 def python(program):
     """What a program prints in a process of its own."""
     command = [sys.executable, "-c", f"if True:\n{program}"]

@@ -14,12 +14,6 @@ pytestmark = pytest.mark.usefixtures("hutch")
 
 
 @pytest.fixture
-def env(hutch):
-    with hutch.sandbox() as env:
-        yield env
-
-
-@pytest.fixture
 def run(env):
     """Runs a coroutine function with an asyncio handle to the sandbox."""
 

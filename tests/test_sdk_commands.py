@@ -18,12 +18,6 @@ from harness import eventually
 MIB = 1 << 20
 
 
-@pytest.fixture
-def env(hutch):
-    with hutch.sandbox() as env:
-        yield env
-
-
 def test_a_string_goes_to_the_shell_and_a_list_does_not(env):
     assert env.run("echo $((1 + 2))").stdout == "3\n"
     assert env.run(["echo", "$HOME", PurePath("a b")]).stdout == "$HOME a b\n"

@@ -14,12 +14,6 @@ import hutch
 MIB = 1 << 20
 
 
-@pytest.fixture
-def env(hutch):
-    with hutch.sandbox() as env:
-        yield env
-
-
 def tree(root):
     def describe(path):
         if path.is_symlink():

@@ -227,7 +227,9 @@ def test_a_failed_start_says_why_and_keeps_the_sandbox(hutch, template):
         env.stop()
         with pytest.raises(SetupError, match="File exists"):
             env.start()
-        assert env.status() != "terminated"
+        env.run("rmdir /used", check=True)
+        env.stop()
+        env.start()
 
 
 def test_a_caller_that_hangs_up_while_waiting_leaves_nothing(new_hutch, template):

@@ -265,7 +265,7 @@ def test_removing_a_snapshot_frees_it_once_nothing_stands_on_it(new_hutch):
 
 
 def test_a_forks_layer_is_freed_with_its_last_copy(new_hutch):
-    hutch = new_hutch(config={"sandbox": {"spares": 0}}).start()
+    hutch = new_hutch().start()
     with hutch.sandbox() as source:
         sh(source, "echo shared >file")
         *others, last = source.fork(3)
@@ -274,7 +274,7 @@ def test_a_forks_layer_is_freed_with_its_last_copy(new_hutch):
             copy.delete()
         assert (sh(last, "cat file"), len(layers(hutch))) == ("shared\n", 1)
         last.delete()
-        assert layers(hutch) == snapshots(home=hutch.home) == []
+        eventually(lambda: layers(hutch) == snapshots(home=hutch.home) == [])
 
 
 def test_a_fork_that_fails_leaves_no_copy(new_hutch):

@@ -24,8 +24,8 @@ typedef enum {
     ORDER_REMOVE,    /* TreeOrder, as the rest: removes each of `from` */
     ORDER_MEASURE,   /* DONE holds the size of all of `from` */
     ORDER_COPY,      /* copies the upper `from` to the new layer `to`; DONE holds its size */
-    ORDER_MOVE,      /* the same, for an upper that is no longer needed */
     ORDER_MERGE,     /* the same, from several layers, the lowest first */
+    ORDER_MOVE,      /* writes `from` to disk and renames it `to`; DONE holds its size */
     ORDER_COUNT,
 
     ANSWER_DONE,

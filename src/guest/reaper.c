@@ -57,6 +57,15 @@ static bool reset_signals(void)
     return signal(SIGPIPE, SIG_DFL) != SIG_ERR && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
+static const char *why_missing(const char *program)
+{
+    if (!strchr(program, '/'))
+        return "command not found";
+    return access(program, F_OK) == 0
+               ? "its interpreter is missing; look at its #! line and its line ends"
+               : strerror(ENOENT);
+}
+
 static _Noreturn void execute(Launch *launch)
 {
     const char *cwd = launch->request->cwd;
@@ -74,7 +83,7 @@ static _Noreturn void execute(Launch *launch)
     execvp(program, launch->argv);
     int number = errno;
     dprintf(2, "hutch: %s: %s\n", program,
-            number == ENOENT && !strchr(program, '/') ? "command not found" : strerror(number));
+            number == ENOENT ? why_missing(program) : strerror(number));
     _exit(number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }
 

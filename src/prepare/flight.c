@@ -1,5 +1,7 @@
 #include "prepare/flight.h"
 
+#include "base/lock.h"
+
 enum {
     CANCEL_CHECK_US = 100000,
     NEWS_KEPT = 64, /* a waiter that comes late or reads slowly misses what is older */
@@ -58,7 +60,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flight, flight_unref)
 
 static Flight *board(Flights *flights, const char *key, bool *leads)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&flights->mutex);
+    HOLD(&flights->mutex);
     Flight *flight = g_hash_table_lookup(flights->by_key, key);
     *leads = !flight;
     if (flight)
@@ -90,7 +92,7 @@ static void lead(Flight *flight, Job *job, const char *key, FlightWork *work, vo
                      (error_kind(failure) == ERROR_CONFLICT || !wait_sleep(job->wait, 0));
     job->progress = flight->leader;
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&flight->flights->mutex);
+    HOLD(&flight->flights->mutex);
     flight->landed = true;
     flight->abandoned = abandoned;
     flight->failure = failure;
@@ -102,7 +104,7 @@ static void lead(Flight *flight, Job *job, const char *key, FlightWork *work, vo
 static bool await_news(const Flight *flight, uint64_t *heard, News *news, Wait wait)
 {
     Flights *flights = flight->flights;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&flights->mutex);
+    HOLD(&flights->mutex);
     while (wait_sleep(wait, 0)) {
         *heard = MAX(*heard + NEWS_KEPT, flight->news_count) - NEWS_KEPT;
         *news = *heard < flight->news_count ? flight->news[(*heard)++ % NEWS_KEPT] : (News){0};

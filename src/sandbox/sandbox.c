@@ -81,10 +81,7 @@ static void destroy(void *pointer)
     Layer *layer = g_steal_pointer(&sandbox->blueprint->machine.layer);
     g_mutex_unlock(&sandbox->mutex);
     g_mutex_unlock(&sandbox->changing);
-    bool may_be_last_user = layer_is_snapshot(layer);
-    layer_unref(layer);
-    if (may_be_last_user)
-        gc_tidy(sandbox->registry->store, UINT64_MAX);
+    gc_release(sandbox->registry->store, layer);
 }
 
 /* Returns whether there is a machine to destroy. */
@@ -186,14 +183,11 @@ static bool boot(Sandbox *sandbox, bool *booted, GError **error)
 
 bool sandbox_start(Sandbox *sandbox, Wait wait, GError **error)
 {
-    /* Services may take minutes, during which the sandbox can be looked into or deleted. */
+    /* Services may take minutes, during which the sandbox can be looked into or deleted. If one
+     * fails it stays up, so that the cause can be mended. */
     bool booted = false;
-    if (boot(sandbox, &booted, error) &&
-        (!booted || services_start(sandbox, sandbox->blueprint->services, wait, error)))
-        return true;
-    if (booted)
-        sandbox_stop(sandbox, wait, NULL);
-    return false;
+    return boot(sandbox, &booted, error) &&
+           (!booted || services_start(sandbox, sandbox->blueprint->services, wait, error));
 }
 
 bool sandbox_rename(Sandbox *sandbox, const char *name, GError **error)

@@ -1,5 +1,7 @@
 #include "store/catalog.h"
 
+#include "base/lock.h"
+
 struct Catalog {
     Database *database;
     Table table;
@@ -45,7 +47,7 @@ static bool lease(const Catalog *catalog, const json_t *record, Layer **layer)
 
 json_t *catalog_find(Catalog *catalog, const char *name, Layer **layer)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->mutex);
+    HOLD(&catalog->mutex);
     json_t *record = json_object_get(catalog->records, name);
     if (!record)
         record = find_by_name(catalog, name);
@@ -54,7 +56,7 @@ json_t *catalog_find(Catalog *catalog, const char *name, Layer **layer)
 
 json_t *catalog_describe(Catalog *catalog, json_t *(*describe)(const json_t *record))
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->mutex);
+    HOLD(&catalog->mutex);
     json_t *list = json_array();
     const char *id;
     json_t *record;
@@ -69,7 +71,7 @@ static bool apply(Catalog *catalog, json_t *changes, GError **error)
         return true;
     if (!database_change(catalog->database, catalog->table, changes, SURVIVES_POWER_LOSS, error))
         return false;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->mutex);
+    HOLD(&catalog->mutex);
     const char *id;
     json_t *record;
     json_object_foreach (changes, id, record) {
@@ -83,7 +85,7 @@ static bool apply(Catalog *catalog, json_t *changes, GError **error)
 
 bool catalog_put(Catalog *catalog, json_t *record, bool replace, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->writing);
+    HOLD(&catalog->writing);
     const char *name = json_get_string(record, "name");
     json_t *rival = find_by_name(catalog, name);
     if (rival && !replace)
@@ -100,14 +102,14 @@ bool catalog_put(Catalog *catalog, json_t *record, bool replace, GError **error)
 
 bool catalog_remove(Catalog *catalog, const char *id, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->writing);
+    HOLD(&catalog->writing);
     json_auto_t *changes = json_pack("{s:n}", id);
     return apply(catalog, changes, error);
 }
 
 bool catalog_prune(Catalog *catalog, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->writing);
+    HOLD(&catalog->writing);
     json_auto_t *changes = json_object();
     const char *id;
     json_t *record;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sqlite3.h>
 
+#include "base/lock.h"
+
 enum {
     SCHEMA_VERSION = 1
 };
@@ -94,7 +96,7 @@ void database_close(Database *database)
 
 json_t *database_load(Database *database, Table table, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&database->mutex);
+    HOLD(&database->mutex);
     g_autoptr(sqlite3_stmt) query = NULL;
     if (!prepare(database, "SELECT id, record FROM records WHERE kind = ? ORDER BY rowid", &query,
                  error))
@@ -146,7 +148,7 @@ static bool change_all(const Database *database, Table table, json_t *changes, G
 bool database_change(Database *database, Table table, json_t *changes, Durability durability,
                      GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&database->mutex);
+    HOLD(&database->mutex);
     if (durability == SURVIVES_CRASH)
         return change_all(database, table, changes, error);
     bool done = execute(database, "PRAGMA synchronous = FULL", error) &&

@@ -1,5 +1,6 @@
 #include "store/gc.h"
 
+#include "base/lock.h"
 #include "wire/wait.h"
 
 enum {
@@ -130,7 +131,7 @@ static void tally(const Collection *collection)
 
 bool gc_collect(Store *store, GcPolicy policy, GcReport *report, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->collecting);
+    HOLD(&store->collecting);
     g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Collection collection = {store, policy, report, nodes, by_id};
@@ -153,4 +154,12 @@ void gc_tidy(Store *store, uint64_t budget)
     GcReport report;
     if (!gc_collect(store, (GcPolicy){budget, .unasked = true}, &report, &error))
         g_warning("cannot free layers: %s", error->message);
+}
+
+void gc_release(Store *store, Layer *layer)
+{
+    bool may_be_garbage = layer_is_snapshot(layer);
+    layer_unref(layer);
+    if (may_be_garbage)
+        gc_tidy(store, UINT64_MAX);
 }

@@ -18,3 +18,6 @@ bool gc_collect(Store *store, GcPolicy policy, GcReport *report, GError **error)
 
 /* An unasked collection, whose failure is only logged. */
 void gc_tidy(Store *store, uint64_t budget);
+
+/* Gives up a lease, and frees the layer if it is a fork's and that was its last use. */
+void gc_release(Store *store, Layer *layer);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/id.h"
+#include "base/lock.h"
 #include "wire/fd.h"
 
 #define FOLDER "layers"
@@ -139,7 +140,7 @@ void layers_close(Layers *layers)
 
 static Layer *lease(Layers *layers, GHashTable *index, const char *name)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&layers->mutex);
+    HOLD(&layers->mutex);
     Layer *layer = g_hash_table_lookup(index, name);
     if (layer)
         layer->leases++;
@@ -165,7 +166,7 @@ void layer_unref(Layer *layer)
 {
     if (!layer)
         return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&layer->layers->mutex);
+    HOLD(&layer->layers->mutex);
     layer->leases--;
 }
 
@@ -274,7 +275,7 @@ Layer *draft_commit(Draft *draft, Layer *parent, const char *key, GError **error
     Layer *layer = g_memdup2(&fresh, sizeof fresh);
     layer->key = g_strdup(key);
     draft->id = NULL;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&layers->mutex);
+    HOLD(&layers->mutex);
     enter(layers, layer);
     return layer;
 }
@@ -287,7 +288,7 @@ static bool is_cached(const Layers *layers, const Layer *layer)
 GArray *layers_survey(Layers *layers)
 {
     GArray *survey = g_array_new(false, false, sizeof(LayerFacts));
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&layers->mutex);
+    HOLD(&layers->mutex);
     for (const GList *link = layers->all.head; link; link = link->next) {
         Layer *layer = link->data;
         LayerFacts facts = {layer,         layer->parent,
@@ -300,7 +301,7 @@ GArray *layers_survey(Layers *layers)
 
 static bool withdraw(Layers *layers, Layer *layer)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&layers->mutex);
+    HOLD(&layers->mutex);
     if (layer->leases || layer->children)
         return false;
     if (is_cached(layers, layer))

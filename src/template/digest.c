@@ -1,6 +1,7 @@
 /* A step's identity, and the cache that keeps it cheap. */
 #include <unistd.h>
 
+#include "base/lock.h"
 #include "image/digest.h"
 #include "template/payload.h"
 #include "template/values.h"
@@ -58,7 +59,7 @@ void digest_cache_free(DigestCache *cache)
 
 static bool recall(DigestCache *cache, Remembered *file)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED HOLD(&cache->lock);
     const Remembered *known = g_hash_table_lookup(cache->files, file);
     if (!known || !status_unchanged(&known->status, &file->status))
         return false;
@@ -68,7 +69,7 @@ static bool recall(DigestCache *cache, Remembered *file)
 
 static void remember(DigestCache *cache, const Remembered *file)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    G_GNUC_UNUSED HOLD(&cache->lock);
     if (g_hash_table_size(cache->files) >= CACHE_ENTRIES_MAX)
         g_hash_table_remove_all(cache->files);
     g_hash_table_add(cache->files, g_memdup2(file, sizeof *file));

@@ -45,7 +45,9 @@ static bool add_size(Walk *walk, void *context)
         return false;
     if (!counted)
         *bytes += (uint64_t)walk->status.st_blocks * S_BLKSIZE;
-    return !S_ISDIR(walk->status.st_mode) || walk_enter(walk) || walk_entry_vanished();
+    /* A folder that has just been made may not have its owner yet. */
+    return !S_ISDIR(walk->status.st_mode) || walk_enter(walk) || walk_entry_vanished() ||
+           errno == EACCES;
 }
 
 bool tree_size(int dir, uint64_t *bytes)

@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "provider/native/machine.h"
+#include "store/gc.h"
 
 enum {
     KINDS_MAX = 8,
@@ -39,7 +40,7 @@ static void kind_clear(void *pointer)
 {
     Kind *kind = pointer;
     g_queue_clear_full(&kind->ready, discard);
-    layer_unref(kind->spec.layer);
+    gc_release(kind->spares->native->store, kind->spec.layer);
 }
 
 static void kind_unref(void *kind)
