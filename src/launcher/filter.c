@@ -34,6 +34,12 @@
         argument, SCMP_CMP_MASKED_EQ, mask, value                                                  \
     }
 
+enum {
+    SYSCALL_NUMBER_MAX = 1024
+};
+
+typedef struct sock_filter Instruction;
+
 /* A call that meets the conditions returns `number` at once; 0 feigns success. */
 typedef struct {
     const char *call;
@@ -72,20 +78,15 @@ static const struct {
     {"open", 2},  {"openat", 3}, {"mknod", 1},    {"mknodat", 2},
 };
 
-static void add_rule(Compiler *compiler, uint32_t action, const char *call,
-                     const struct scmp_arg_cmp conditions[2])
-{
-    /* A call that this architecture or libseccomp does not know is on no list, and so denied. */
-    int number = seccomp_syscall_resolve_name(call);
-    unsigned count = conditions ? !!conditions[0].op + !!conditions[1].op : 0;
-    if (number >= 0 && compiler->failure == 0)
-        compiler->failure =
-            seccomp_rule_add_array(compiler->context, action, number, count, conditions);
-}
-
 static void add_exception(Compiler *compiler, const Exception *exception)
 {
-    add_rule(compiler, SCMP_ACT_ERRNO(exception->number), exception->call, exception->conditions);
+    /* A call that this architecture or libseccomp does not know is not allowed either. */
+    int number = seccomp_syscall_resolve_name(exception->call);
+    const struct scmp_arg_cmp *conditions = exception->conditions;
+    unsigned count = !!conditions[0].op + !!conditions[1].op;
+    if (number >= 0 && compiler->failure == 0)
+        compiler->failure = seccomp_rule_add_array(
+            compiler->context, SCMP_ACT_ERRNO(exception->number), number, count, conditions);
 }
 
 #define EXCEPT(compiler, ...) add_exception(compiler, &(Exception){__VA_ARGS__})
@@ -124,77 +125,96 @@ static void forbid_set_id(Compiler *compiler)
     EXCEPT(compiler, "openat2", ENOSYS);
 }
 
-static Compiler compiler_new(uint32_t otherwise)
+/* The program first checks the architecture, and then allows all that is no exception. */
+static GArray *compile_exceptions(bool one_id, bool set_id, GError **error)
 {
-    Compiler compiler = {.context = seccomp_init(otherwise)};
+    Compiler compiler = {.context = seccomp_init(SCMP_ACT_ALLOW)};
     compiler.failure =
         seccomp_attr_set(compiler.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
-    return compiler;
-}
-
-static GBytes *compiler_finish(Compiler *compiler, GError **error)
-{
-    auto_fd file = memfd_create("seccomp", MFD_CLOEXEC);
-    int failure =
-        compiler->failure ? compiler->failure : seccomp_export_bpf(compiler->context, file);
-    seccomp_release(compiler->context);
-    char *program = NULL;
-    size_t size = 0;
-    if (failure)
-        return fail_null(error, ERROR_UNSUPPORTED, "cannot compile a seccomp filter: %s",
-                         g_strerror(-failure));
-    return g_file_get_contents(fd_path(file).text, &program, &size, error)
-               ? g_bytes_new_take(program, size)
-               : NULL;
-}
-
-static GBytes *compile_allowed(GError **error)
-{
-    static const unsigned binary_tree = 2;
-    Compiler compiler = compiler_new(SCMP_ACT_ERRNO(ENOSYS));
-    seccomp_attr_set(compiler.context, SCMP_FLTATR_CTL_OPTIMIZE, binary_tree);
-    for (const char *const *call = allowed_syscalls; *call; call++)
-        add_rule(&compiler, SCMP_ACT_ALLOW, *call, NULL);
-    return compiler_finish(&compiler, error);
-}
-
-static GBytes *compile_exceptions(bool one_id, bool set_id, GError **error)
-{
-    Compiler compiler = compiler_new(SCMP_ACT_ALLOW);
     add_exceptions(&compiler, general_exceptions);
     restrict_sockets(&compiler);
     if (one_id)
         add_exceptions(&compiler, one_id_exceptions);
     if (!set_id)
         forbid_set_id(&compiler);
-    return compiler_finish(&compiler, error);
+    auto_fd file = memfd_create("seccomp", MFD_CLOEXEC);
+    int failure = compiler.failure ? compiler.failure : seccomp_export_bpf(compiler.context, file);
+    seccomp_release(compiler.context);
+    g_autofree char *bytes = NULL;
+    size_t size = 0;
+    if (failure)
+        return fail_null(error, ERROR_UNSUPPORTED, "cannot compile a seccomp filter: %s",
+                         g_strerror(-failure));
+    if (!g_file_get_contents(fd_path(file).text, &bytes, &size, error))
+        return NULL;
+    GArray *program = g_array_new(false, false, sizeof(Instruction));
+    return g_array_append_vals(program, bytes, size / sizeof(Instruction));
+}
+
+static void emit(GArray *program, Instruction instruction)
+{
+    g_array_append_val(program, instruction);
+}
+
+/* Where the program would allow a call, it goes on to what is appended next. */
+static void continue_instead_of_allowing(GArray *program)
+{
+    for (unsigned i = 0; i < program->len; i++) {
+        Instruction *instruction = &g_array_index(program, Instruction, i);
+        if (instruction->code == (BPF_RET | BPF_K) && instruction->k == SECCOMP_RET_ALLOW)
+            *instruction = (Instruction)BPF_STMT(BPF_JMP | BPF_JA, program->len - i - 1);
+    }
+}
+
+/* Each sandbox pays for the kernel's compiling of its filter. libseccomp would test each number,
+ * where a test for each run of numbers makes the program a fraction as long. */
+static void append_allow_list(GArray *program)
+{
+    bool allowed[SYSCALL_NUMBER_MAX + 1] = {false};
+    for (const char *const *call = allowed_syscalls; *call; call++) {
+        int number = seccomp_syscall_resolve_name(*call);
+        if (number >= 0 && number < SYSCALL_NUMBER_MAX)
+            allowed[number] = true;
+    }
+    const uint32_t denial = SECCOMP_RET_ERRNO | ENOSYS;
+    emit(program,
+         (Instruction)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
+    for (unsigned number = 1; number <= SYSCALL_NUMBER_MAX; number++) {
+        if (allowed[number] == allowed[number - 1])
+            continue;
+        emit(program, (Instruction)BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, number, 1, 0));
+        emit(program, (Instruction)BPF_STMT(BPF_RET | BPF_K,
+                                            allowed[number - 1] ? SECCOMP_RET_ALLOW : denial));
+    }
+    emit(program, (Instruction)BPF_STMT(BPF_RET | BPF_K, denial));
+}
+
+static GArray *compile(bool one_id, bool set_id, GError **error)
+{
+    GArray *program = compile_exceptions(one_id, set_id, error);
+    if (program) {
+        continue_instead_of_allowing(program);
+        append_allow_list(program);
+    }
+    return program;
 }
 
 bool filters_compile(Filters *filters, bool one_id, GError **error)
 {
-    return (filters->allowed = compile_allowed(error)) &&
-           (filters->exceptions = compile_exceptions(one_id, true, error)) &&
-           (filters->exceptions_without_set_id = compile_exceptions(one_id, false, error));
+    return (filters->usual = compile(one_id, true, error)) &&
+           (filters->without_set_id = compile(one_id, false, error));
 }
 
 void filters_clear(Filters *filters)
 {
-    g_bytes_unref(filters->allowed);
-    g_bytes_unref(filters->exceptions);
-    g_bytes_unref(filters->exceptions_without_set_id);
-}
-
-static bool apply(GBytes *filter)
-{
-    size_t size = 0;
-    struct sock_fprog program = {.filter = (struct sock_filter *)g_bytes_get_data(filter, &size)};
-    program.len = size / sizeof *program.filter;
-    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+    g_array_unref(filters->usual);
+    g_array_unref(filters->without_set_id);
 }
 
 bool filters_apply(const Filters *filters, bool set_id, GError **error)
 {
-    return (apply(filters->allowed) &&
-            apply(set_id ? filters->exceptions : filters->exceptions_without_set_id)) ||
+    const GArray *chosen = set_id ? filters->usual : filters->without_set_id;
+    struct sock_fprog program = {chosen->len, (Instruction *)chosen->data};
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 ||
            fail_errno(error, "cannot apply the seccomp filter");
 }

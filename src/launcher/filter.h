@@ -1,13 +1,11 @@
-/* A sandbox's seccomp filters, compiled once. One allows system calls by name, and answers ENOSYS
- * to all others. A second makes exceptions, by their arguments. */
+/* A sandbox's seccomp filter, compiled once. It makes exceptions by a call's arguments, then allows
+ * system calls by name, and answers ENOSYS to all others. */
 #pragma once
 
 #include "base/error.h"
 
 typedef struct {
-    GBytes *allowed;
-    GBytes *exceptions;
-    GBytes *exceptions_without_set_id;
+    GArray *usual, *without_set_id; /* of struct sock_filter */
 } Filters;
 
 /* With `one_id`, changes of owner and user succeed and do nothing, so that installers work. */
