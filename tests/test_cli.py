@@ -235,7 +235,8 @@ def test_systemd_is_asked_for_a_scope(new_hutch, tmp_path, ending):
     home = new_hutch(prefix=["unshare", "--mount", "sh", "-ec", furnish, "sh"])
     assert home.cli("list", "-q").stderr == ""
     assert (tmp_path / "asked").read_text() == (
-        f"--system --scope --quiet --collect -p Delegate=yes {home.programs}/hutchd --detach\n"
+        f"--system --scope --quiet --collect --description=Hutch -pDelegate=yes "
+        f"-pTasksMax=infinity {home.programs}/hutchd --detach\n"
     )
     assert is_alive(home.pid)
 

@@ -63,6 +63,10 @@ static bool run_starter(const char *const *argv, GError **error)
 
 static bool systemd_manages_us(void)
 {
+    /* su, sudo and cron leave this out, though the user's systemd may be running. */
+    g_autofree char *usual = g_strdup_printf("/run/user/%u", geteuid());
+    if (access(usual, W_OK) == 0)
+        g_setenv("XDG_RUNTIME_DIR", usual, false);
     g_autofree char *manager = g_build_filename(g_get_user_runtime_dir(), "systemd/private", NULL);
     return access("/run/systemd/system", F_OK) == 0 &&
            (geteuid() == 0 || access(manager, F_OK) == 0);
@@ -73,8 +77,17 @@ static bool start_daemon(GError **error)
     g_autofree char *program = path_of_program("hutchd");
     const char *manager = geteuid() == 0 ? "--system" : "--user";
     /* A delegated scope is a cgroup v2 subtree of the daemon's own, where it can set limits. */
-    const char *scoped[] = {"systemd-run", manager,        "--scope", "--quiet",  "--collect",
-                            "-p",          "Delegate=yes", program,   "--detach", NULL};
+    const char *scoped[] = {"systemd-run",
+                            manager,
+                            "--scope",
+                            "--quiet",
+                            "--collect",
+                            "--description=Hutch",
+                            "-pDelegate=yes",
+                            "-pTasksMax=infinity",
+                            program,
+                            "--detach",
+                            NULL};
     const char *plain[] = {program, "--detach", NULL};
     return (systemd_manages_us() && run_starter(scoped, NULL)) || run_starter(plain, error) ||
            fail_prefix(error, "cannot start hutchd: ");
