@@ -72,10 +72,11 @@ bool order_remove(const Worker *worker, GError **error)
     Places places;
     if (!begin(worker, &places, error))
         return false;
+    bool all_gone = true;
     for (const Place *place = places.from; place->name; place++)
-        if (!tree_remove(place->parent, place->name))
-            return fail_errno(error, "cannot remove %s", place->path);
-    return answer_done(worker->socket, -1, 0, error);
+        if (!tree_remove(place->parent, place->name) && all_gone)
+            all_gone = fail_errno(error, "cannot remove %s", place->path);
+    return all_gone && answer_done(worker->socket, -1, 0, error);
 }
 
 bool order_measure(const Worker *worker, GError **error)

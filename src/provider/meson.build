@@ -8,6 +8,7 @@ provider = declare_dependency(
       'native/native.c',
       'native/runtime.c',
       'native/spares.c',
+      'native/trash.c',
       'native/uplink.c',
       'provider.c',
     ),

@@ -107,8 +107,8 @@ struct Provider {
     /* Ends its processes. With `durably`, its files are then on disk. */
     bool (*stop)(Machine *machine, bool durably, GError **error);
 
-    /* Ends its processes and deletes its files. */
-    void (*destroy)(Machine *machine);
+    /* Ends its processes and deletes its files: with `promptly` now, and else soon. */
+    void (*destroy)(Machine *machine, bool promptly);
 
     /* Frees the struct, and does nothing to the machine. */
     void (*release)(Machine *machine);

@@ -71,10 +71,9 @@ Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *bluep
     return NULL;
 }
 
-static void destroy(void *pointer)
+static void destroy(Sandbox *sandbox, bool promptly)
 {
-    Sandbox *sandbox = pointer;
-    sandbox->provider->destroy(sandbox->machine);
+    sandbox->provider->destroy(sandbox->machine, promptly);
     /* Requests may hold the sandbox for a while yet, and none of them needs its layers. */
     g_mutex_lock(&sandbox->changing);
     g_mutex_lock(&sandbox->mutex);
@@ -82,6 +81,11 @@ static void destroy(void *pointer)
     g_mutex_unlock(&sandbox->mutex);
     g_mutex_unlock(&sandbox->changing);
     gc_release(sandbox->registry->store, layer);
+}
+
+static void destroy_at_leisure(void *sandbox)
+{
+    destroy(sandbox, false);
 }
 
 /* Returns whether there is a machine to destroy. */
@@ -105,9 +109,9 @@ void sandbox_delete(Sandbox *sandbox, bool wait)
     if (!doom(sandbox))
         return;
     if (wait)
-        destroy(sandbox);
+        destroy(sandbox, true);
     else
-        watcher_defer(sandbox->registry->watcher, sandbox_chore(sandbox, destroy));
+        watcher_defer(sandbox->registry->watcher, sandbox_chore(sandbox, destroy_at_leisure));
 }
 
 void throwaway_end(Throwaway *sandbox)

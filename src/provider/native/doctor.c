@@ -252,8 +252,7 @@ static Check check_boot(Native *native)
                        "mend the checks above. An overlay needs `sudo modprobe overlay`, and /proc "
                        "needs the host's own to have nothing mounted over its files",
                        "%s", error->message);
-    machine_destroy(machine);
-    machine_release(machine);
+    machine_discard(machine);
     return verdict(CHECK_OK, NULL, "one was started and removed");
 }
 

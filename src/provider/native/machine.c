@@ -171,8 +171,7 @@ Machine *machine_create(Native *native, const MachineSpec *spec, GError **error)
                 fail_errno(error, "cannot make a folder for the sandbox");
     if (made && machine_start(machine, spec, error))
         return machine;
-    machine_destroy(machine);
-    machine_release(machine);
+    machine_discard(machine);
     return NULL;
 }
 
@@ -245,13 +244,20 @@ bool machine_stop(Machine *machine, bool durably, GError **error)
            fail_errno(error, "cannot write the sandbox's files to disk");
 }
 
-void machine_destroy(Machine *machine)
+void machine_destroy(Machine *machine, bool promptly)
 {
     const NativeMachine *self = (const NativeMachine *)machine;
     g_autoptr(GError) error = NULL;
-    if (!machine_stop(machine, false, &error) ||
-        !launcher_remove(self->native->store->launcher, self->folder, &error))
+    if (machine_stop(machine, false, &error))
+        trash_add(self->native->trash, self->folder, promptly);
+    else
         g_warning("%s is left for the next hutchd to remove: %s", self->folder, error->message);
+}
+
+void machine_discard(Machine *machine)
+{
+    machine_destroy(machine, true);
+    machine_release(machine);
 }
 
 int machine_connect(Machine *machine, Wait wait)

@@ -6,6 +6,9 @@
 
 Machine *machine_create(Native *native, const MachineSpec *spec, GError **error);
 
+/* Destroys it promptly, and releases it. */
+void machine_discard(Machine *machine);
+
 /* With no `spec`, its network is left as it is. */
 Machine *machine_adopt(Provider *provider, const char *handle, const MachineSpec *spec);
 
@@ -15,7 +18,7 @@ bool machine_freeze(Machine *machine, bool frozen, Wait wait, GError **error);
 bool machine_go_offline(Machine *machine, GError **error);
 void machine_kill(Machine *machine);
 bool machine_stop(Machine *machine, bool durably, GError **error);
-void machine_destroy(Machine *machine);
+void machine_destroy(Machine *machine, bool promptly);
 void machine_release(Machine *machine);
 int machine_connect(Machine *machine, Wait wait);
 int machine_exit_fd(Machine *machine);

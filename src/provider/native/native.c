@@ -71,10 +71,8 @@ static void sweep(Provider *provider, GHashTable *kept)
         if (g_hash_table_contains(kept, entry->d_name))
             continue;
         Machine *machine = machine_adopt(provider, entry->d_name, NULL);
-        if (machine) {
-            machine_destroy(machine);
-            machine_release(machine);
-        }
+        if (machine)
+            machine_discard(machine);
     }
     if (g_hash_table_size(kept) == 0)
         runtime_sweep(native);
@@ -83,6 +81,7 @@ static void sweep(Provider *provider, GHashTable *kept)
 static void idle(Provider *provider)
 {
     spares_drop(((Native *)provider)->spares);
+    trash_empty(((Native *)provider)->trash);
 }
 
 static bool measure(Provider *provider, uint64_t *size, GError **error)
@@ -95,6 +94,7 @@ static void native_close(Provider *provider)
 {
     Native *native = (Native *)provider;
     spares_free(native->spares);
+    trash_free(native->trash);
     uplink_free(native->uplink);
     host_clear(&native->host);
     fd_close(&native->folder);
@@ -138,6 +138,7 @@ Provider *native_open(const Config *config, Store *store, const GArray *hierarch
                  launcher_open_folder(store->launcher, MACHINES_FOLDER, error), host_survey(ids)};
     native->provider.has_users = ids->count > 0;
     native->uplink = uplink_new(store->launcher, watcher, native->host.proxies);
+    native->trash = trash_new(store->launcher, watcher);
     native->spares = spares_new(native, watcher, (unsigned)config->sandbox.spares);
     if (native->folder >= 0 && runtime_install(native, error))
         return &native->provider;

@@ -30,16 +30,10 @@ struct Spares {
     GPtrArray *kinds;
 };
 
-static void discard(void *machine)
-{
-    machine_destroy(machine);
-    machine_release(machine);
-}
-
 static void kind_clear(void *pointer)
 {
     Kind *kind = pointer;
-    g_queue_clear_full(&kind->ready, discard);
+    g_queue_clear_full(&kind->ready, (GDestroyNotify)machine_discard);
     gc_release(kind->spares->native->store, kind->spec.layer);
 }
 
@@ -138,7 +132,7 @@ Machine *spares_take(Spares *spares, const MachineSpec *spec)
     if (short_of_one)
         watcher_defer(spares->watcher, refill);
     if (machine && poll(&(struct pollfd){machine_exit_fd(machine), POLLIN}, 1, 0) != 0)
-        g_clear_pointer(&machine, discard);
+        g_clear_pointer(&machine, machine_discard);
     return machine;
 }
 

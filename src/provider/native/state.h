@@ -3,6 +3,7 @@
 
 #include "provider/native/host.h"
 #include "provider/native/native.h"
+#include "provider/native/trash.h"
 #include "provider/native/uplink.h"
 
 #define MACHINES_FOLDER "sandboxes"
@@ -17,5 +18,6 @@ typedef struct {
     Host host;
     char *runtime_layer, *skeleton_layer;
     Uplink *uplink;
+    Trash *trash;
     Spares *spares;
 } Native;
