@@ -17,7 +17,7 @@ NEED := @scripts/need-packages
 TOOLS := build/venv/bin
 C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all sanitized demo test test-sanitized lint format bench install clean
+.PHONY: all sanitized tools demo test test-sanitized lint format bench install clean
 
 # Configures build/$(1) once, then builds it and installs it in $(2).
 define stage
@@ -39,6 +39,9 @@ $(TOOLS)/pytest: tests/requirements.txt
 	python3 -m venv build/venv
 	$(TOOLS)/pip install --quiet -r tests/requirements.txt
 	@touch $@
+
+tools: $(TOOLS)/pytest
+	$(NEED) $(TEST_PACKAGES) $(LINT_PACKAGES)
 
 demo: all
 	build/stage/bin/hutch setup --template coding

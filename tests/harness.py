@@ -139,7 +139,7 @@ class Hutch:
         os.chown(self.folder, self.uid, self.uid)
 
     def unshare_mounts(self, script, *arguments):
-        """Puts the programs in a new mount namespace that a script sets up, and returns a pid there."""
+        """Puts the programs in a mount namespace that a script sets up; returns a pid there."""
         command = [
             "unshare",
             "--mount",

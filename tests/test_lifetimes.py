@@ -46,11 +46,7 @@ def processes_of(hutch):
 
 
 def children_of(pid):
-    return [
-        int(child)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-        for child in (task / "children").read_text().split()
-    ]
+    return [*map(int, subprocess.check_output(["pgrep", "--parent", str(pid)]).split())]
 
 
 def names(hutch):
@@ -254,7 +250,8 @@ def test_no_record_is_left_without_a_sandbox_nor_the_reverse(new_hutch):
         threads = [threading.Thread(target=churn) for _ in range(3)]
         for thread in threads:
             thread.start()
-        time.sleep(0.05 + 0.013 * round)
+        eventually(lambda before=len(made): len(made) > before)
+        time.sleep(0.007 * round)
         hutch.kill()
         for thread in threads:
             thread.join()

@@ -94,18 +94,7 @@ def test_runaway_forking_stays_within_the_limit(anyone):
 
 def test_the_process_limit_holds_over_all_users(anyone):
     with needing(anyone, "process limit").sandbox(pids=64, network="offline") as env:
-        first = env.exec(
-            [
-                "python3",
-                "-c",
-                FORK.replace(
-                    "while os.fork()",
-                    "while os.fork() and (count < 40 or time.sleep(print(count, flush=True) or 100))",
-                ),
-            ],
-            user="1000",
-        )
-        assert first.stdout.readline() == "40\n"
+        env.run("for _ in {1..40}; do sleep 100 & done", user="1000", check=True)
         assert int(env.exec(["python3", "-c", FORK], user="1001").stdout.readline()) < 24
 
 

@@ -46,7 +46,8 @@ def test_nothing_that_is_written_for_host_root_raises_privileges(hutch, tmp_path
     if os.geteuid() != 0:
         pytest.skip("only under root can a mount belong to root")
     create = "import os; os.open('made', os.O_CREAT, 0o4755)"
-    capability = "import os; os.setxattr('sh', 'security.capability', bytes([1, 0, 0, 2] + [255] * 4 + [0] * 12))"
+    everything = bytes([1, 0, 0, 2] + [255] * 4 + [0] * 12)
+    capability = f"import os; os.setxattr('sh', 'security.capability', {everything!r})"
     with hutch.sandbox(mounts=[Mount(tmp_path, "/workspace", read_only=False)]) as env:
         env.run("cp /bin/sh sh && chmod 755 sh", check=True)
         for command in (
