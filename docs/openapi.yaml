@@ -732,7 +732,7 @@ components:
         returncode: &returncode {type: integer, description: "128+N after signal N, and 124 after a timeout"}
         signal: &signal {type: [integer, "null"]}
         timed_out: {type: boolean}
-        oom_killed: {type: boolean, description: It was killed for the sandbox's lack of memory}
+        oom_killed: {type: boolean, description: It failed and a process was killed meanwhile for lack of memory}
         duration: &duration {type: number, description: Seconds}
     Result:
       type: object

@@ -222,7 +222,10 @@ class Hutch:
 
     def leftovers(self):
         """The folders and cgroups of sandboxes. Spares go within seconds, or at `hutch gc`."""
-        cgroups = [child for cgroup in self.cgroups for child in cgroup.glob("hutch-*")]
+        record = self.home / "cgroups"
+        lines = record.read_text().splitlines() if record.exists() else []
+        parents = {*self.cgroups, *(Path(line.split(" ", 2)[2]) for line in lines)}
+        cgroups = [child for parent in parents for child in parent.glob("hutch-" + "?" * 16)]
         return cgroups + list(self.home.glob("sandboxes/*"))
 
     def assert_nothing_is_left(self):

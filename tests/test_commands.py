@@ -89,6 +89,7 @@ def test_only_a_login_shell_reads_the_profile(env):
         ({"user": "stranger"}, 'no user "stranger"'),
         ({"user": "1000x"}, 'no user "1000x"'),
         ({"user": "4294967296"}, 'no user "4294967296"'),
+        ({"user": ""}, "the user is empty"),
         ({"user": "-1"}, 'no user "-1"'),
         ({"user": "root:strangers"}, 'no group "strangers"'),
     ],
@@ -290,3 +291,10 @@ def test_only_the_last_background_commands_that_ended_are_kept(env):
     assert [process.id for process in env.processes()] == ids[-32:]
     with pytest.raises(NotFound):
         env.attach(ids[0])
+
+
+def test_kept_output_does_not_use_up_the_sandboxs_memory(hutch):
+    with hutch.sandbox(memory="32MiB", limits="best-effort") as env:
+        for _ in range(40):
+            assert env.exec("head -c 1250000 /dev/zero", background=True).wait() == 0
+        assert 1 <= len(env.processes()) <= 4

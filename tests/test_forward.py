@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import select
 import socket
 import struct
 import time
@@ -290,3 +291,13 @@ def test_a_later_hutchd_forwards_the_ports_that_are_still_free(new_hutch):
     hutch.start().cli("start", sandbox.id)
     start_server(sandbox)
     assert echo(kept) == b"hello"
+
+
+def test_connections_leave_room_for_commands(hutch):
+    server = "import socket; s = socket.create_server(('', 80), backlog=99); print(); input()"
+    with hutch.sandbox(pids=32, limits="best-effort") as env, contextlib.ExitStack() as stack:
+        env.exec(["python3", "-uc", server]).stdout.readline()
+        address = ("127.0.0.1", env.forward(80).host_port)
+        clients = [stack.enter_context(socket.create_connection(address)) for _ in range(40)]
+        eventually(lambda: len(select.select(clients, [], [], 0)[0]) >= 20)
+        assert env.run("echo room").stdout == "room\n"

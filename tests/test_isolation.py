@@ -205,16 +205,10 @@ def test_nothing_can_be_typed_into_a_terminal(env):
 
 
 def test_the_kernels_settings_are_read_only(env):
-    paths = [
-        "/proc/sys/kernel/core_pattern",
-        "/proc/sys/kernel/hostname",
-        "/proc/sys/net/ipv4/ip_forward",
-        "/sys/power/state",
-        "/sys/kernel/uevent_seqnum",
-    ]
-    assert 0 not in attempt(
-        env, *(f"open({path!r}, 'w')" for path in paths), "open('/proc/sysrq-trigger', 'w')"
-    )
+    mounts = [line.split() for line in env.files.read_text("/proc/self/mountinfo").splitlines()]
+    read_only = {fields[4] for fields in mounts if fields[5].startswith("ro,")}
+    wanted = ["/sys", "/proc/sys", "/proc/irq", "/proc/bus", "/proc/sysrq-trigger"]
+    assert set(filter(os.path.exists, wanted)) <= read_only
     assert attempt(env, "open('/proc/sys/net/ipv4/ip_forward', 'w')") == [errno.EROFS]
     assert env.run("ls -A /sys/fs/cgroup; cat /proc/keys").stdout == ""
     assert {line.split(":")[2] for line in env.run("cat /proc/self/cgroup").stdout.split()} == {"/"}
@@ -275,6 +269,7 @@ except ConnectionError:
     print(b"")
 """
     assert env.run(["python3", "-c", talk], check=True).stdout == "b''\n"
+    env.run("chown -R user /.hutch/run", check=True)
     env.run(["ln", "-sf", anyone.home / "hutchd.sock", "/.hutch/run/guest.sock"], check=True)
     assert env.run("echo still ours").stdout == "still ours\n"
 

@@ -351,3 +351,23 @@ def test_a_full_disk_is_an_error_of_its_own_and_loses_nothing(new_hutch, tmp_pat
     with hutch.sandbox() as other:
         assert other.run("echo fine > file").returncode == 0
     assert env.files.read_text("precious") == "whole"
+
+
+def test_a_guest_that_closes_its_socket_to_all_is_still_found_and_ended(new_hutch):
+    hutch = new_hutch("user").start()
+    hutch.cli("create", "--template", "host", "--name", "deaf")
+    hutch.cli("exec", "deaf", "-c", "setsid sleep 1000 & chmod 0 /.hutch/run/guest.sock")
+    hutch.kill()
+    assert names(hutch.start()) == {"deaf": "running"}
+    hutch.cli("rm", "deaf")
+    assert_all_gone(hutch)
+
+
+def test_a_folder_with_other_files_is_not_taken_for_a_home(new_hutch):
+    hutch = new_hutch()
+    mine = hutch.home / "layers/base/mine.txt"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("kept")
+    result = hutch.cli("list", check=False)
+    assert result.returncode == 125 and "has files in layers/ and no hutch.db" in result.stderr
+    assert mine.read_text() == "kept"

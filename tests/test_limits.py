@@ -54,9 +54,11 @@ def test_runaway_allocation_is_killed_and_reported(anyone):
         for command in (["python3", "-c", ALLOCATE], f'python3 -c "{ALLOCATE}"; exit $?'):
             result = env.run(command, timeout=60)
             assert (result.returncode, result.oom_killed) == (137, True)
+        result = env.run(f'python3 -c "{ALLOCATE}" || exit 1', timeout=60)
+        assert (result.returncode, result.oom_killed) == (1, True)
         info = env.info
         assert info["limits"]["memory"] == {"value": 64 << 20, "enforced_by": "cgroup"}
-        assert info["usage"]["oom_kills"] == 2 and 0 < info["usage"]["memory"] <= 64 << 20
+        assert info["usage"]["oom_kills"] == 3 and 0 < info["usage"]["memory"] <= 64 << 20
         assert env.run("kill -9 $$").oom_killed is False
         bystander.stdin.write("unharmed")
         assert bystander.result().stdout == "unharmed"
@@ -164,3 +166,27 @@ def test_a_limit_is_not_lost_when_a_later_daemon_has_no_cgroup(new_hutch):
     for cgroup in hutch.cgroups:
         os.chown(cgroup, 0, 0)
     assert "memory limit cannot be enforced" in hutch.cli("start", "limited", check=False).stderr
+
+
+def test_an_adopted_sandbox_shows_what_really_enforces_its_limits(new_hutch):
+    hutch = new_hutch("user")
+    if not hutch.cgroups:
+        pytest.skip("the tests can give a user a cgroup only on v1")
+    for cgroup in hutch.cgroups:
+        os.chown(cgroup, 0, 0)
+    hutch.cli("create", "--template", "host", "--name", "unlimited")
+    hutch.kill()
+    for cgroup in hutch.cgroups:
+        hutch.give(cgroup)
+    assert hutch.json("info", "unlimited")["limits"]["memory"]["enforced_by"] is None
+    hutch.cli("stop", "unlimited")
+    hutch.cli("start", "unlimited")
+    assert hutch.json("info", "unlimited")["limits"]["memory"]["enforced_by"] == "cgroup"
+
+
+def test_the_limits_of_the_client_that_starts_the_daemon_do_not_stick(new_hutch):
+    limited = 'ulimit -S -t 60; exec taskset -c 0 "$@"'
+    hutch = new_hutch(prefix=["sh", "-c", limited, "sh"]).start()
+    with hutch.sandbox() as env:
+        time, cores = env.run("ulimit -t; nproc").stdout.split()
+    assert time == "unlimited" and int(cores) >= len(os.sched_getaffinity(0))

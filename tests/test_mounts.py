@@ -96,6 +96,7 @@ def test_what_cannot_be_mounted_is_named(new_hutch):
         ([Mount(folder / "missing", "/mnt")], "missing: No such file"),
         ([Mount(folder / "socket", "/mnt")], "neither a folder nor a regular file"),
         ([Mount(hutch.home / "layers", "/mnt")], "lies in HUTCH_HOME"),
+        ([Mount(folder.parent, "/mnt", read_only=False)], "could be replaced"),
         ([Mount("/proc", "/mnt")], "host's processes"),
         ([Mount(folder, "relative")], "not an absolute path"),
         ([Mount(folder, "/mnt/..")], "needs / for itself"),

@@ -3,8 +3,9 @@
 
 #include "base/error.h"
 
-#define DAEMON_SOCKET "hutchd.sock" /* these three are in the home */
+#define DAEMON_SOCKET "hutchd.sock" /* these four are in the home */
 #define DAEMON_LOCK "hutchd.lock"
+#define DAEMON_DATABASE "hutch.db"
 #define DAEMON_LOG "logs/hutchd.log"
 
 /* $HUTCH_HOME made absolute, or else $XDG_DATA_HOME/hutch. */

@@ -50,7 +50,7 @@ const Command commands[] = {
     {"create", "", "Create a sandbox that stays, and print its id", do_create, 0, 0,
      SANDBOX_OPTIONS | WITH(JSON), .heading = "Keep sandboxes",
      .examples = "hutch create --name dev --memory 8GiB --ttl 8h\n"
-                 "hutch create --template ./web.toml --network 'pypi.org,*.pythonhosted.org'\n"
+                 "hutch create --template ./web.toml --network 'example.org,*.example.net'\n"
                  "hutch create --from ready"},
     {"list", "", "List sandboxes", do_list, 0, 0, LISTING_OPTIONS, .alias = "ls",
      .examples = "hutch list\n"

@@ -16,6 +16,24 @@ enum {
     LOG_SIZE_MAX = 4 << 20,
 };
 
+/* hutchd removes from these whatever has no record. With no database, none of it can be its own. */
+static bool check_unused(const Home *home, GError **error)
+{
+    static const char *const swept[] = {"sandboxes", "layers", "runtime"};
+    if (faccessat(home->folder, DAEMON_DATABASE, F_OK, 0) == 0)
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(swept); i++) {
+        auto_dir *dir = dir_open(home->folder, swept[i]);
+        /* Another hutchd may have made the database since. */
+        if (dir && dir_next(dir) && faccessat(home->folder, DAEMON_DATABASE, F_OK, 0) < 0)
+            return fail(error, ERROR_INVALID,
+                        "%s has files in %s/ and no " DAEMON_DATABASE
+                        "; put that back, or set HUTCH_HOME to a new folder",
+                        home->path, swept[i]);
+    }
+    return true;
+}
+
 static bool open_home(Home *home, GError **error)
 {
     g_autofree char *path = path_of_home();
@@ -32,6 +50,8 @@ static bool open_home(Home *home, GError **error)
     if (status.st_mode & S_ISVTX)
         return fail(error, ERROR_INVALID, "%s is shared; set HUTCH_HOME to a folder inside it",
                     path);
+    if (!check_unused(home, error))
+        return false;
     /* What guests write there may be set-user-id. */
     return (status.st_mode & 077) == 0 || fchmod(home->folder, 0700) == 0 ||
            fail_errno(error, "cannot make %s private", path);

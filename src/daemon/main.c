@@ -1,6 +1,7 @@
 /* hutchd [--detach]: serves the home that HUTCH_HOME names, until it is told to end. */
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -26,10 +27,30 @@ static void log_line(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, con
                 level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", escaped);
 }
 
-/* Whoever happened to start the daemon leaves no mark on it. Every thread inherits the mask. */
+static bool raise_soft_limit(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 &&
+           setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+}
+
+/* A client that starts the daemon was limited for its own sake, not for every later sandbox's. This
+ * undoes what it may; `hutch doctor` names the rest. */
+static void shed_starters_limits(void)
+{
+    static const int resources[] = {RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_AS, RLIMIT_DATA};
+    cpu_set_t all;
+    memset(&all, 0xff, sizeof all);
+    sched_setaffinity(0, sizeof all, &all);
+    setpriority(PRIO_PROCESS, 0, 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(resources); i++)
+        if (setrlimit(resources[i], &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) < 0)
+            raise_soft_limit(resources[i]);
+}
+
+/* Every thread inherits the mask. */
 static bool become_daemon(sigset_t *endings, GError **error)
 {
-    struct rlimit files;
     umask(077);
     sigemptyset(endings);
     sigaddset(endings, SIGTERM);
@@ -38,8 +59,7 @@ static bool become_daemon(sigset_t *endings, GError **error)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     return (sigprocmask(SIG_SETMASK, endings, NULL) == 0 && chdir("/") == 0 &&
-            getrlimit(RLIMIT_NOFILE, &files) == 0 &&
-            setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0) ||
+            raise_soft_limit(RLIMIT_NOFILE)) ||
            fail_errno(error, "cannot set the process up");
 }
 
@@ -97,8 +117,10 @@ int main(int argc, char **argv)
     fd_close(&report[pid > 0]);
     if (pid > 0)
         return await_daemon(report[0]);
-    if (detach)
+    if (detach) {
         setsid();
+        shed_starters_limits();
+    }
 
     g_autoptr(GError) error = NULL;
     g_log_set_default_handler(log_line, NULL);

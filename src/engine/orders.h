@@ -8,7 +8,8 @@
 #include "base/error.h"
 #include "wire/record.h"
 
-#define GUEST_SOCKET "guest.sock" /* these two are in a sandbox's folder */
+#define GUEST_SOCKET "guest.sock" /* these three are in a sandbox's folder */
+#define INIT_LINK "init"          /* its target names PID 1, as auth/owner.h names a process */
 #define UPPER_FOLDER "upper"
 
 enum {

@@ -16,6 +16,7 @@ enum {
     BACKLOG_MAX = 256 << 10, /* output that a client may lag by before the command must wait */
     KEPT_OUTPUT = 1 << 20,   /* of a background command */
     KEPT_COMMANDS = 32,      /* background ones that have ended, beside services */
+    KEPT_IN_ALL = 4 << 20,   /* of their output: it counts toward the memory limit */
     SHORTAGE_MS = 20,
 };
 
@@ -118,19 +119,35 @@ static bool is_history(const Command *command)
     return command->state == COMMAND_ENDED && !command->forgotten && !*command->report.service;
 }
 
+static bool is_kept(const Command *command)
+{
+    return is_history(command) && (command->report.flags & EXEC_BACKGROUND);
+}
+
+static void forget_oldest(const Guest *guest)
+{
+    unsigned count = 0;
+    size_t size = 0;
+    for (const Command *command = guest->commands; command; command = command->next) {
+        count += is_kept(command);
+        size += is_kept(command) ? command->output.frames.length : 0;
+    }
+    for (Command *command = guest->commands; command; command = command->next) {
+        if (is_kept(command) && (count > KEPT_COMMANDS || (size > KEPT_IN_ALL && count > 1))) {
+            command->forgotten = true;
+            count--;
+            size -= command->output.frames.length;
+        }
+    }
+}
+
 static void tidy_commands(Guest *guest)
 {
-    unsigned kept = 0;
-    for (const Command *command = guest->commands; command; command = command->next)
-        kept += is_history(command) && (command->report.flags & EXEC_BACKGROUND);
+    forget_oldest(guest);
     for (Command **link = &guest->commands; *link;) {
         Command *command = *link;
         bool background = command->report.flags & EXEC_BACKGROUND;
         uint64_t position = slowest_position(guest, command);
-        if (is_history(command) && background && kept > KEPT_COMMANDS) {
-            command->forgotten = true;
-            kept--;
-        }
         command->forgotten |= is_history(command) && !background && position == UINT64_MAX;
         output_trim(&command->output, position,
                     background && !command->forgotten ? KEPT_OUTPUT : 0);

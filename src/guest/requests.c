@@ -104,6 +104,13 @@ static void freeze(Guest *guest, Client *client, const ProcessRequest *request)
 
 static void hand_to_worker(Guest *guest, Client *client, const Frame *frame)
 {
+    /* Whoever can connect to a forward must not be able to leave no room for a command. */
+    const Spawner *spawner = &guest->spawner;
+    if (frame->type == REQUEST_CONNECT && spawner->pids &&
+        spawner->children.helpers.length / sizeof(pid_t) >= spawner->pids / 2) {
+        put_failure(&client->reply, EAGAIN, "the sandbox has too many forwarded connections");
+        return;
+    }
     pid_t pid = children_fork(&guest->spawner.children, &client->channel.fd, 1);
     if (pid == 0) {
         prctl(PR_SET_NAME, "hutch-worker");

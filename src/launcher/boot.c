@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "auth/owner.h"
 #include "launcher/init.h"
 #include "launcher/network.h"
 #include "launcher/root.h"
@@ -43,9 +44,10 @@ static bool make_folder(int dir, const char *name, const IdRange *ids)
 static bool make_folders(const char *path, const IdRange *ids, GError **error)
 {
     auto_fd folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return (folder >= 0 && tree_remove(folder, GUEST_SOCKET) && tree_remove(folder, WORK_FOLDER) &&
-            tree_remove(folder, RUN_FOLDER) && make_folder(folder, UPPER_FOLDER, ids) &&
-            make_folder(folder, WORK_FOLDER, ids) && make_folder(folder, RUN_FOLDER, ids)) ||
+    return (folder >= 0 && tree_remove(folder, INIT_LINK) && tree_remove(folder, GUEST_SOCKET) &&
+            tree_remove(folder, WORK_FOLDER) && tree_remove(folder, RUN_FOLDER) &&
+            make_folder(folder, UPPER_FOLDER, ids) && make_folder(folder, WORK_FOLDER, ids) &&
+            make_folder(folder, RUN_FOLDER, ids)) ||
            fail_errno(error, "cannot make the sandbox's folders");
 }
 
@@ -95,13 +97,21 @@ static bool await_exec(int child, GError **error)
            fail(error, ERROR_EXHAUSTED, "the sandbox was killed while it started");
 }
 
+/* Before the first process goes on, so that no hutchd can lose track of it. */
+static bool record_init(const char *folder, pid_t pid, GError **error)
+{
+    g_autofree char *name = owner_of(&(Principal){pid}, error);
+    g_autofree char *link = g_build_filename(folder, INIT_LINK, NULL);
+    return name && (symlink(name, link) == 0 || fail_errno(error, "cannot write %s", link));
+}
+
 /* The network is set up from here while the first process mounts. */
 static bool attend(const Init *init, pid_t pid, int pidfd, int child, const IdRange *ids,
                    GError **error)
 {
     auto_fd tap = -1;
     g_autoptr(GError) own = NULL;
-    if (!userns_map(pid, ids, error))
+    if (!userns_map(pid, ids, error) || !record_init(init->order->folder, pid, error))
         return false;
     if (send(child, "", 1, MSG_NOSIGNAL) == 1 && network_enter(init->worker, pidfd, &own) &&
         network_raise_loopback(&own) && init->order->tap)

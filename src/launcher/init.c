@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "launcher/confine.h"
@@ -33,11 +34,13 @@ static bool detach_from_host(const Init *init, GError **error)
 }
 
 /* The socket is bound inside, as a memory restore needs. A guest may replace that name, so hutchd
- * gets a second one that is out of its reach. */
+ * gets a second one that is out of its reach; and may give the file away, so anyone may write it.
+ */
 static int listen_for_hutchd(int folder, GError **error)
 {
     auto_fd listener = socket_listen(GUEST_RUN_FOLDER "/" GUEST_SOCKET);
-    if (listener < 0 || linkat(folder, RUN_FOLDER "/" GUEST_SOCKET, folder, GUEST_SOCKET, 0) < 0) {
+    if (listener < 0 || chmod(GUEST_RUN_FOLDER "/" GUEST_SOCKET, 0666) < 0 ||
+        linkat(folder, RUN_FOLDER "/" GUEST_SOCKET, folder, GUEST_SOCKET, 0) < 0) {
         error_set_errno(error, "cannot make the sandbox's socket");
         return -1;
     }

@@ -14,5 +14,5 @@ provider = declare_dependency(
     ),
     dependencies: common,
   ),
-  dependencies: [config, net, store, template],
+  dependencies: [auth, config, net, store, template],
 )

@@ -75,7 +75,6 @@ struct Provider {
 
     /* Fails if one of these limits could be kept only by best effort. */
     bool (*check_limits)(Provider *provider, LimitSet limits, GError **error);
-    Enforcers (*enforcers)(Provider *provider, const MachineSpec *spec);
 
     /* Variables that every command needs, such as the host's proxy. Borrowed. */
     char *const *(*environment)(Provider *provider, NetworkMode network);
@@ -119,6 +118,9 @@ struct Provider {
     /* Readable once its processes have ended, and open until `stop`; -1 while it is stopped. */
     int (*exit_fd)(Machine *machine);
 
+    /* What keeps its limits if it `runs`, or else what would after a start. */
+    Enforcers (*enforcers)(Machine *machine, bool runs, const MachineSpec *spec);
+
     /* -1 for what is not counted. */
     int64_t (*count)(Machine *machine, Counter counter);
 
@@ -127,5 +129,6 @@ struct Provider {
     bool (*capture)(Machine *machine, Draft *draft, bool last, GError **error);
 };
 
-/* Refuses a user that a caller names, where that user would be root in all but name. */
+/* Refuses a user that a caller names, where it is empty or where that user would be root in all but
+ * name. */
 bool provider_check_user(const Provider *provider, const char *user, GError **error);

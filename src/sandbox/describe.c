@@ -20,7 +20,8 @@ static json_t *describe_limits(const Sandbox *sandbox)
 {
     const MachineSpec *spec = &sandbox->blueprint->machine;
     const Resources *limits = &spec->resources;
-    Enforcers by = sandbox->provider->enforcers(sandbox->provider, spec);
+    Enforcers by =
+        sandbox->provider->enforcers(sandbox->machine, sandbox->state <= SANDBOX_PAUSED, spec);
     return json_pack("{s:o, s:o, s:o}", "cpu",
                      describe_limit(limits->cpu > 0 ? json_real(limits->cpu) : NULL, by.cpu),
                      "memory", describe_limit(json_integer((json_int_t)limits->memory), by.memory),

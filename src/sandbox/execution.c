@@ -29,7 +29,7 @@ static Execution *await_start(Conversation *guest, GError **error)
     execution->guest = guest;
     Frame frame;
     if (!guest || !conversation_expect(guest, MESSAGE_STARTED, &frame, error) ||
-        !(execution->process = process_from_report(guest->sandbox, frame.payload, error)))
+        !(execution->process = process_from_report(guest->sandbox, frame.payload, false, error)))
         return NULL;
     return g_steal_pointer(&execution);
 }
@@ -85,7 +85,8 @@ void execution_end_input(Execution *execution)
 static bool take_exit(Execution *execution, Reader report, GError **error)
 {
     const Conversation *guest = execution->guest;
-    Process *ended = process_from_report(guest->sandbox, report, error);
+    Process *ended =
+        process_from_report(guest->sandbox, report, guest->request == REQUEST_EXEC, error);
     if (!ended)
         return false;
     process_free(execution->process);

@@ -65,6 +65,12 @@ static bool resolve_source(Mount *mount, const char *home, GError **error)
         return fail(error, ERROR_INVALID, "%s", g_strerror(errno));
     if (path_is_within(source, home))
         return fail(error, ERROR_INVALID, "it lies in HUTCH_HOME, which controls every sandbox");
+    /* The home itself is covered, but a folder between could be renamed, and the home replaced. */
+    g_autofree char *above_home = g_path_get_dirname(home);
+    if (!mount->read_only && path_is_within(above_home, source) && !g_str_equal(above_home, source))
+        return fail(
+            error, ERROR_INVALID,
+            "HUTCH_HOME lies below it, and could be replaced; mount it read-only, or mount less");
     if (is_in_the_kernels(source) || g_str_equal(source, "/"))
         return fail(error, ERROR_INVALID, "it would show the host's processes or kernel");
     text_replace(&mount->source, source);

@@ -21,17 +21,21 @@ void process_free(Process *process)
     g_free(process);
 }
 
-/* A shell whose child was killed exits with 137, so the kernel's count decides in both cases. */
-static bool was_oom_killed(Sandbox *sandbox, const ProcessReport *report, int returncode)
+/* The kernel's count decides. If it rose while a command ran and that failed, a child of it may
+ * have been the one. Later the count may have risen for any other, so only SIGKILL is put down to
+ * it. */
+static bool was_oom_killed(Sandbox *sandbox, const ProcessReport *report, int returncode,
+                           bool fresh)
 {
-    if (returncode != EXIT_SIGNALLED + SIGKILL || (report->flags & PROCESS_KILLED))
+    bool suspect = fresh ? returncode != 0 : returncode == EXIT_SIGNALLED + SIGKILL;
+    if (!suspect || (report->flags & (PROCESS_KILLED | PROCESS_TIMED_OUT)))
         return false;
     int64_t kills = sandbox_count(sandbox, COUNTER_OOM_KILLS);
     return (report->flags & PROCESS_OOM_KILLED) ||
            (kills > 0 && (uint64_t)kills > report->oom_kills);
 }
 
-static Exit exit_from_report(Sandbox *sandbox, const ProcessReport *report)
+static Exit exit_from_report(Sandbox *sandbox, const ProcessReport *report, bool fresh)
 {
     int status = (int)report->status;
     Exit exit = {
@@ -42,11 +46,11 @@ static Exit exit_from_report(Sandbox *sandbox, const ProcessReport *report)
     exit.returncode = exit.timed_out ? EXIT_TIMED_OUT
                       : exit.signal  ? EXIT_SIGNALLED + exit.signal
                                      : WEXITSTATUS(status);
-    exit.oom_killed = was_oom_killed(sandbox, report, exit.returncode);
+    exit.oom_killed = was_oom_killed(sandbox, report, exit.returncode, fresh);
     return exit;
 }
 
-Process *process_from_report(Sandbox *sandbox, Reader payload, GError **error)
+Process *process_from_report(Sandbox *sandbox, Reader payload, bool fresh, GError **error)
 {
     ProcessReport report = {0};
     bool sound =
@@ -68,7 +72,7 @@ Process *process_from_report(Sandbox *sandbox, Reader payload, GError **error)
         .ended = report.flags & PROCESS_ENDED,
     };
     if (process->ended)
-        process->exit = exit_from_report(sandbox, &report);
+        process->exit = exit_from_report(sandbox, &report, fresh);
     return process;
 }
 
@@ -84,7 +88,7 @@ GPtrArray *process_list(Sandbox *sandbox, const char *process, Wait wait, GError
             return g_steal_pointer(&list);
         bool expected =
             (frame.type == MESSAGE_PROCESS && total < LISTING_SIZE_MAX) || fail_protocol(error);
-        Process *one = expected ? process_from_report(sandbox, frame.payload, error) : NULL;
+        Process *one = expected ? process_from_report(sandbox, frame.payload, false, error) : NULL;
         if (!one)
             break;
         g_ptr_array_add(list, one);

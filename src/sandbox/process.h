@@ -22,8 +22,8 @@ typedef struct {
 void process_free(Process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_free)
 
-/* From a frame that holds a ProcessReport. */
-Process *process_from_report(Sandbox *sandbox, Reader payload, GError **error);
+/* From a frame that holds a ProcessReport. With `fresh`, any end that it tells of has just come. */
+Process *process_from_report(Sandbox *sandbox, Reader payload, bool fresh, GError **error);
 
 /* Of Process: the one that is named, or with NULL all. */
 GPtrArray *process_list(Sandbox *sandbox, const char *process, Wait wait, GError **error);

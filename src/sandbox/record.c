@@ -77,8 +77,8 @@ static bool adopt(Registry *registry, const char *id, json_t *record, GHashTable
     HOLD(&sandbox->changing);
     registry_add(sandbox);
     registry_publish(sandbox);
-    return resume_watching(sandbox, record, error) &&
-           registry_name(sandbox, json_get_string(record, "name"), error);
+    return registry_name(sandbox, json_get_string(record, "name"), error) &&
+           resume_watching(sandbox, record, error);
 }
 
 bool records_adopt(Registry *registry, GError **error)

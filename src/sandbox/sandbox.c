@@ -165,7 +165,7 @@ bool sandbox_stop(Sandbox *sandbox, G_GNUC_UNUSED Wait wait, GError **error)
 {
     HOLD(&sandbox->changing);
     return sandbox_require(sandbox, SANDBOX_STOPPED, error) &&
-           (sandbox->state == SANDBOX_STOPPED || sandbox_halt(sandbox, !sandbox->owner, error));
+           sandbox_halt(sandbox, !sandbox->owner, error);
 }
 
 static bool boot(Sandbox *sandbox, bool *booted, GError **error)

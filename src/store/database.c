@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include "base/lock.h"
+#include "base/paths.h"
 
 enum {
     SCHEMA_VERSION = 1
@@ -68,7 +69,7 @@ static bool migrate(const Database *database, GError **error)
 
 Database *database_open(const char *home, GError **error)
 {
-    g_autofree char *path = g_build_filename(home, "hutch.db", NULL);
+    g_autofree char *path = g_build_filename(home, DAEMON_DATABASE, NULL);
     Database *database = g_new0(Database, 1);
     /* hutchd is the only writer. An exclusive lock spares each write the shared-memory index. */
     if ((sqlite3_open(path, &database->connection) == SQLITE_OK || fail_sqlite(database, error)) &&

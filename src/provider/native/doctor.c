@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/statfs.h>
 #include <sys/utsname.h>
 #include <sys/xattr.h>
@@ -242,6 +243,21 @@ static Check check_debootstrap(G_GNUC_UNUSED Native *native)
                            : "missing, so `coding` cannot be built; `host` and images work");
 }
 
+static Check check_ulimits(G_GNUC_UNUSED Native *native)
+{
+    static const struct {
+        int resource;
+        char option;
+    } limits[] = {{RLIMIT_CPU, 't'}, {RLIMIT_FSIZE, 'f'}, {RLIMIT_AS, 'v'}, {RLIMIT_DATA, 'd'}};
+    struct rlimit limit;
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
+        if (getrlimit(limits[i].resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+            return verdict(
+                CHECK_WARNING, "run `hutch shutdown`, and start hutchd from a shell without it",
+                "hutchd has inherited `ulimit -%c`, and so does every sandbox", limits[i].option);
+    return verdict(CHECK_OK, NULL, "none on time, file size or memory");
+}
+
 static Check check_boot(Native *native)
 {
     g_autoptr(GError) error = NULL;
@@ -274,7 +290,7 @@ GArray *doctor_examine(Native *native, bool boot)
         {"memory limit", check_memory}, {"cpu limit", check_cpu},
         {"process limit", check_pids},  {"pause", check_freezer},
         {"network", check_tun},         {"debootstrap", check_debootstrap},
-        {"sandbox", check_boot},
+        {"ulimits", check_ulimits},     {"sandbox", check_boot},
     };
     GArray *checks = g_array_new(false, false, sizeof(Check));
     g_array_set_clear_func(checks, check_clear);

@@ -5,18 +5,17 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "auth/owner.h"
 #include "base/id.h"
 #include "base/paths.h"
 #include "wire/channel.h"
 #include "wire/fd.h"
 
 enum {
-    EXIT_PATIENCE_MS = 60000,
-    ADOPTION_PATIENCE_MS = 1000,
+    EXIT_PATIENCE_MS = 60000
 };
 
 static const uint64_t SHARED_MEMORY_UNLIMITED = 1ULL << 30;
@@ -46,25 +45,28 @@ void machine_release(Machine *machine)
     g_free(self);
 }
 
-static Enforcer enforcer(const Native *native, Controller controller, bool limited,
+static Enforcer enforcer(const NativeMachine *self, bool runs, Controller controller,
                          Enforcer otherwise)
 {
-    if (!limited)
-        return ENFORCER_NONE;
-    return hierarchies_have(native->hierarchies, controller) ? ENFORCER_CGROUP : otherwise;
+    bool has = runs ? self->cgroup.of[controller] != NULL
+                    : hierarchies_have(self->native->hierarchies, controller);
+    return has ? ENFORCER_CGROUP : otherwise;
 }
 
-Enforcers machine_enforcers(Provider *provider, const MachineSpec *spec)
+Enforcers machine_enforcers(Machine *machine, bool runs, const MachineSpec *spec)
 {
-    const Native *native = (const Native *)provider;
+    const NativeMachine *self = (const NativeMachine *)machine;
     const Resources *limits = &spec->resources;
-    return (Enforcers){
-        enforcer(native, CONTROLLER_CPU, limits->cpu > 0,
-                 spec->best_effort ? ENFORCER_AFFINITY : ENFORCER_NONE),
-        enforcer(native, CONTROLLER_MEMORY, limits->memory,
-                 spec->best_effort ? ENFORCER_WATCHDOG : ENFORCER_NONE),
-        enforcer(native, CONTROLLER_PIDS, limits->pids, ENFORCER_RLIMIT),
-    };
+    Enforcers by = {ENFORCER_NONE};
+    if (limits->cpu > 0)
+        by.cpu = enforcer(self, runs, CONTROLLER_CPU,
+                          spec->best_effort ? ENFORCER_AFFINITY : ENFORCER_NONE);
+    if (limits->memory)
+        by.memory = enforcer(self, runs, CONTROLLER_MEMORY,
+                             spec->best_effort ? ENFORCER_WATCHDOG : ENFORCER_NONE);
+    if (limits->pids)
+        by.pids = enforcer(self, runs, CONTROLLER_PIDS, ENFORCER_RLIMIT);
+    return by;
 }
 
 static char **list_layers(const Native *native, const MachineSpec *spec)
@@ -104,10 +106,10 @@ static void list_mounts(const Native *native, const MachineSpec *spec, BootOrder
     order->covers = g_strv_builder_end(covers);
 }
 
-static int boot(const NativeMachine *self, const MachineSpec *spec, int *tap, GError **error)
+static int boot(NativeMachine *self, const MachineSpec *spec, int *tap, GError **error)
 {
     const Resources *limits = &spec->resources;
-    Enforcers enforcers = machine_enforcers(self->machine.provider, spec);
+    Enforcers enforcers = machine_enforcers(&self->machine, true, spec);
     g_auto(GStrv) layers = list_layers(self->native, spec);
     g_auto(GStrv) v1 = cgroup_folders(&self->cgroup, false);
     g_auto(GStrv) v2 = cgroup_folders(&self->cgroup, true);
@@ -130,18 +132,14 @@ static int boot(const NativeMachine *self, const MachineSpec *spec, int *tap, GE
     return init;
 }
 
-/* PID 1's socket leads to it, also when the launcher never told us of it. */
-static int find_init(NativeMachine *self)
+/* Also when the launcher never told us of it. */
+static int find_init(const NativeMachine *self)
 {
-    auto_fd guest =
-        machine_connect(&self->machine, wait_at_most(WAIT_FOREVER, ADOPTION_PATIENCE_MS));
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (guest < 0 || getsockopt(guest, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
-        return -1;
-    auto_fd init = pidfd_open(peer.pid, 0);
-    /* While the connection stands, the process does, and its pid is nobody else's. */
-    return poll(&(struct pollfd){guest, POLLRDHUP}, 1, 0) == 0 ? fd_steal(&init) : -1;
+    g_autofree char *path =
+        g_build_filename(self->native->store->home, self->folder, INIT_LINK, NULL);
+    g_autofree char *name = g_file_read_link(path, NULL);
+    auto_fd init = name ? owner_open(name) : -1;
+    return poll(&(struct pollfd){init, POLLIN}, 1, 0) == 0 ? fd_steal(&init) : -1;
 }
 
 bool machine_start(Machine *machine, const MachineSpec *spec, GError **error)

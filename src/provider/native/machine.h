@@ -12,7 +12,7 @@ void machine_discard(Machine *machine);
 /* With no `spec`, its network is left as it is. */
 Machine *machine_adopt(Provider *provider, const char *handle, const MachineSpec *spec);
 
-Enforcers machine_enforcers(Provider *provider, const MachineSpec *spec);
+Enforcers machine_enforcers(Machine *machine, bool runs, const MachineSpec *spec);
 bool machine_start(Machine *machine, const MachineSpec *spec, GError **error);
 bool machine_freeze(Machine *machine, bool frozen, Wait wait, GError **error);
 bool machine_go_offline(Machine *machine, GError **error);
