@@ -73,11 +73,23 @@ class Bench:
             ]
             compare("Run `true` in a running sandbox, from Python", contenders, 400)
 
+    def template_with_inputs(self, count: int) -> Path:
+        for number in range(count):
+            file = self.scratch / f"project/app/{number // 100}/{number}.py"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(f"print({number})\n")
+        (self.scratch / "project/install.sh").write_text("cp -R app /workspace\n")
+        template = self.scratch / "project/app.toml"
+        template.write_text('[setup]\nscript = "install.sh"\ninputs = ["app"]\n')
+        self.cli("setup", "--template", template)
+        return template
+
     def restore(self) -> None:
         self.cli("setup", "--template", LARGE)
         with Sandbox(template=LARGE) as env:
             env.run("cp -a /opt/large /workspace", check=True)
             snapshot = env.snapshot().id
+        inputs = self.template_with_inputs(10_000)
         for spares in (True, False):
             contenders = [
                 self.run_true("coding", spares=spares),
@@ -86,6 +98,13 @@ class Bench:
                 ),
                 self.run_true(
                     "a snapshot 2 GiB larger", "--from", snapshot, target=1.2, spares=spares
+                ),
+                self.run_true(
+                    "a template with 10,000 input files",
+                    "--template",
+                    inputs,
+                    target=1.2,
+                    spares=spares,
                 ),
             ]
             compare(

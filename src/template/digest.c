@@ -3,12 +3,15 @@
 
 #include "base/lock.h"
 #include "image/digest.h"
-#include "template/payload.h"
+#include "template/sentry.h"
 #include "template/values.h"
 
 enum {
     /* Twice the files of the largest step, at about 250 bytes each. */
     CACHE_ENTRIES_MAX = 200000,
+    /* A step with more items than this gets a sentry. */
+    FEW_ITEMS = 32,
+    WATCHED_STEPS_MAX = 16,
     /* A write this soon after another may get the same timestamps. Filesystems that record no
      * fractions of a second may round to two. */
     FINE_TICK_US = 100 * 1000,
@@ -21,10 +24,30 @@ typedef struct {
     Digest digest;
 } Remembered;
 
+/* Counted references. */
+typedef struct {
+    GMutex lock; /* spans a listing, so that callers who come together share one */
+    Sentry sentry;
+    Digest digest;
+} WatchedStep;
+
 struct DigestCache {
     GMutex lock;
     GHashTable *files; /* a set of Remembered */
+    GHashTable *steps; /* from what identify() gives to WatchedStep */
 };
+
+static void watched_step_clear(void *watched)
+{
+    sentry_clear(&((WatchedStep *)watched)->sentry);
+}
+
+static void watched_step_unref(void *watched)
+{
+    g_atomic_rc_box_release_full(watched, watched_step_clear);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WatchedStep, watched_step_unref)
 
 static guint hash_file(const void *pointer)
 {
@@ -45,6 +68,7 @@ DigestCache *digest_cache_new(void)
     DigestCache *cache = g_new(DigestCache, 1);
     g_mutex_init(&cache->lock);
     cache->files = g_hash_table_new_full(hash_file, same_file, g_free, NULL);
+    cache->steps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, watched_step_unref);
     return cache;
 }
 
@@ -53,13 +77,14 @@ void digest_cache_free(DigestCache *cache)
     if (!cache)
         return;
     g_hash_table_unref(cache->files);
+    g_hash_table_unref(cache->steps);
     g_mutex_clear(&cache->lock);
     g_free(cache);
 }
 
 static bool recall(DigestCache *cache, Remembered *file)
 {
-    G_GNUC_UNUSED HOLD(&cache->lock);
+    HOLD(&cache->lock);
     const Remembered *known = g_hash_table_lookup(cache->files, file);
     if (!known || !status_unchanged(&known->status, &file->status))
         return false;
@@ -69,7 +94,7 @@ static bool recall(DigestCache *cache, Remembered *file)
 
 static void remember(DigestCache *cache, const Remembered *file)
 {
-    G_GNUC_UNUSED HOLD(&cache->lock);
+    HOLD(&cache->lock);
     if (g_hash_table_size(cache->files) >= CACHE_ENTRIES_MAX)
         g_hash_table_remove_all(cache->files);
     g_hash_table_add(cache->files, g_memdup2(file, sizeof *file));
@@ -146,18 +171,79 @@ static void add_environment(struct sha256_ctx *hash, char **environment)
     add_string(hash, "");
 }
 
-char *step_digest(const Step *step, DigestCache *cache, GError **error)
+static void start_hash(struct sha256_ctx *hash, const Step *step)
+{
+    sha256_init(hash);
+    add_string(hash, step->user ?: "root");
+    add_environment(hash, step->env);
+}
+
+/* Returns the items that it has hashed. */
+static GPtrArray *hash_step(const Step *step, DigestCache *cache, Digest *digest, GError **error)
 {
     g_autoptr(GPtrArray) items = payload_list(step, error);
     if (!items)
         return NULL;
     struct sha256_ctx hash;
-    sha256_init(&hash);
-    add_string(&hash, step->user ?: "root");
-    add_environment(&hash, step->env);
+    start_hash(&hash, step);
     for (guint i = 0; i < items->len; i++)
         if (!add_item(&hash, step, items->pdata[i], cache, error))
             return NULL;
-    Digest digest = digest_finish(&hash);
-    return g_strdup(digest_hex(&digest));
+    *digest = digest_finish(&hash);
+    return g_steal_pointer(&items);
+}
+
+/* All that a step says, and nothing of what its files hold. */
+static Digest identify(const Step *step)
+{
+    struct sha256_ctx hash;
+    start_hash(&hash, step);
+    add_string(&hash, step->folder);
+    add_string(&hash, step->script);
+    for (char **input = step->inputs; input && *input; input++)
+        add_string(&hash, *input);
+    return digest_finish(&hash);
+}
+
+static WatchedStep *find_watched(DigestCache *cache, const Digest *identity)
+{
+    HOLD(&cache->lock);
+    WatchedStep *watched = g_hash_table_lookup(cache->steps, identity->text);
+    return watched ? g_atomic_rc_box_acquire(watched) : NULL;
+}
+
+static void start_watching(DigestCache *cache, const Digest *identity)
+{
+    WatchedStep *watched = g_atomic_rc_box_new(WatchedStep);
+    *watched = (WatchedStep){.sentry = SENTRY_OFF};
+    HOLD(&cache->lock);
+    if (g_hash_table_size(cache->steps) >= WATCHED_STEPS_MAX)
+        g_hash_table_remove_all(cache->steps);
+    g_hash_table_insert(cache->steps, g_strdup(identity->text), watched);
+}
+
+static char *digest_watched(const Step *step, WatchedStep *watched, DigestCache *cache,
+                            GError **error)
+{
+    HOLD(&watched->lock);
+    if (!sentry_vouches(&watched->sentry, step)) {
+        g_autoptr(GPtrArray) items = hash_step(step, cache, &watched->digest, error);
+        if (!items)
+            return NULL;
+        sentry_post(&watched->sentry, step, items);
+    }
+    return g_strdup(digest_hex(&watched->digest));
+}
+
+char *step_digest(const Step *step, DigestCache *cache, GError **error)
+{
+    Digest identity = identify(step);
+    g_autoptr(WatchedStep) watched = find_watched(cache, &identity);
+    if (watched)
+        return digest_watched(step, watched, cache, error);
+    Digest digest;
+    g_autoptr(GPtrArray) items = hash_step(step, cache, &digest, error);
+    if (items && items->len > FEW_ITEMS)
+        start_watching(cache, &identity);
+    return items ? g_strdup(digest_hex(&digest)) : NULL;
 }

@@ -14,6 +14,7 @@ template = declare_dependency(
       'pack.c',
       'payload.c',
       'probe.c',
+      'sentry.c',
       'service.c',
       'step.c',
       'template.c',
