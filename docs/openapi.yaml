@@ -591,7 +591,7 @@ components:
         template: {type: string, description: A built-in's name or a file's path; by default that of config.json}
         image:
           type: string
-          examples: ["python:3.12", "docker://ghcr.io/org/app@sha256:...", "oci:/dir", "docker-archive:/app.tar"]
+          examples: ["python:3.12", "docker://example.org/team/app@sha256:...", "oci:/dir", "docker-archive:/app.tar"]
         setup: {$ref: "#/components/schemas/Setup", description: One more cached step}
         snapshot: {type: string, description: "An id or a name; excludes template, image and setup"}
         prepare:
@@ -600,6 +600,7 @@ components:
           description: |
             With false, a template that needs building gives `not_prepared`, so that the client can
             call /v1/templates/prepare and show its progress.
+        services: {type: boolean, default: true, description: "With false, the first boot starts none"}
         provider: {type: string, default: native}
         name: {type: string, description: "Up to 128 bytes with no control character, space, slash or colon"}
         cpu: {type: number, description: A cap in cores; by default none}

@@ -1,5 +1,7 @@
 """What `hutch gc` reports, what it frees, and what it never touches."""
 
+import contextlib
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -170,3 +172,20 @@ def test_collecting_while_sandboxes_are_made(new_hutch):
     assert [each.name for each in snapshots(home=hutch.home)] == ["kept-23"]
     assert hutch.cli("run", "--from", "kept-23", "cat", "mine").stdout == "23\n"
     assert "cannot" not in (hutch.home / "logs/hutchd.log").read_text()
+
+
+def test_a_build_collects_what_is_old_down_to_the_budget(new_hutch):
+    hutch = new_hutch(config={"store": {"budget": "1MiB"}}).start()
+    old = template(hutch, "old")
+    build(hutch, old)
+    nameless = snapshot(hutch, None)
+    with hutch.sandbox() as env:
+        *_, named = [env.cache("again") for _ in range(3)]
+    hutch.cli("shutdown")
+    with contextlib.closing(sqlite3.connect(hutch.home / "hutch.db")) as database, database:
+        aging = "json_set(record, '$.used_at', 1)"
+        database.execute(f"UPDATE records SET record = {aging} WHERE kind = 'layer'")
+    new = template(hutch, "new")
+    build(hutch, new)
+    assert (is_cached(hutch, old), is_cached(hutch, new)) == (False, True)
+    assert [each.id for each in snapshots(home=hutch.home)] == [nameless.id, named.id]

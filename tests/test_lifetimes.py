@@ -248,9 +248,10 @@ def test_no_record_is_left_without_a_sandbox_nor_the_reverse(new_hutch):
     for round in range(10):
         hutch.start()
         threads = [threading.Thread(target=churn) for _ in range(3)]
+        count = len(made)
         for thread in threads:
             thread.start()
-        eventually(lambda before=len(made): len(made) > before)
+        eventually(lambda count=count: len(made) > count)
         time.sleep(0.007 * round)
         hutch.kill()
         for thread in threads:

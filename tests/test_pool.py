@@ -12,6 +12,7 @@ import pytest
 import hutch
 from harness import ROOT, eventually
 from hutch import Pool, Sandbox, Task
+from image_layouts import Layout, base_layer, file, layer
 
 
 @pytest.fixture
@@ -167,3 +168,14 @@ def test_ctrl_c_leaves_nothing(existing):
         child.send_signal(signal.SIGINT)
         assert child.stdout.readline() == b"interrupted\n"
         assert not existing()
+
+
+def test_a_task_runs_in_its_own_image_with_the_pools_variables(existing, tmp_path):
+    layout = Layout(tmp_path / "layout")
+    images = [
+        layout.add_image(name, [base_layer(), layer(file("name", name.encode()))]) for name in "ab"
+    ]
+    tasks = [Task(None, image=image, env={"OWN": "own"}) for image in images]
+    with Pool(size=2, template="host", env={"ALL": "all"}) as pool:
+        outputs = pool.map(lambda env, _: env.run("echo $(cat /name) $ALL $OWN").stdout, tasks)
+        assert [*outputs] == ["a all own\n", "b all own\n"]

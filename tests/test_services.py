@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from harness import eventually
-from hutch import SetupError
+from hutch import Conflict, SetupError
 
 # Listens late, and is unwell at first. The pauses only give a probe the chance to be wrong.
 SERVER = """
@@ -227,9 +227,17 @@ def test_a_failed_start_says_why_and_keeps_the_sandbox(hutch, template):
         env.stop()
         with pytest.raises(SetupError, match="File exists"):
             env.start()
+        saved = env.snapshot()
         env.run("rmdir /used", check=True)
+        with pytest.raises(Conflict, match="without all its services"):
+            env.start()
         env.stop()
         env.start()
+    with pytest.raises(SetupError, match="--no-services"):
+        hutch.sandbox(snapshot=saved)
+    assert hutch.cli("run", "--from", saved.id, "--no-services", "ls", "-d", "/used").stdout
+    with hutch.sandbox(snapshot=saved, services=False) as env:
+        assert env.processes() == []
 
 
 def test_a_caller_that_hangs_up_while_waiting_leaves_nothing(new_hutch, template):

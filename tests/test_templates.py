@@ -5,7 +5,9 @@ import os
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -395,3 +397,64 @@ def test_the_api_builds_on_first_use_unless_told_not_to(hutch, tmp_path):
     status, created = hutch.api("POST", "/v1/sandboxes", body)
     assert status == 201
     hutch.cli("rm", created["id"])
+
+
+def test_no_change_among_many_inputs_is_missed(hutch, tmp_path):
+    project = tmp_path / "above/project"
+    files = {f"app/{i // 20}/{i}": str(i) for i in range(60)}
+    write(project, files)
+    template = one_step(project, "cp -R app /app", 'inputs = ["app"]')
+    deep = project / "app/new/deep"
+
+    def replace_a_folder_above():
+        (tmp_path / "above").rename(tmp_path / "old")
+        shutil.copytree(tmp_path / "old", tmp_path / "above")
+        deep.write_text("elsewhere")
+
+    for change in (
+        lambda: None,
+        lambda: (project / "app/1/25").write_text("52"),
+        lambda: (project / "app/2/45").chmod(0o755),
+        lambda: (project / "app/0/5").rename(project / "app/0/five"),
+        lambda: write(project, {"app/new/deep": "1"}),
+        lambda: deep.write_text("2"),
+        replace_a_folder_above,
+        lambda: os.link(deep, tmp_path / "alias") or deep.write_text("3"),
+        lambda: (tmp_path / "alias").write_text("4"),
+    ):
+        change()
+        built = [hutch.json("setup", "--template", template)["built"] for _ in range(4)]
+        assert built == [True, False, False, False]
+
+
+def test_a_refresh_that_fails_leaves_the_template_as_it_was(new_hutch, tmp_path):
+    hutch = new_hutch()
+    files = {
+        "child.toml": step("child.sh", "parent.toml"),
+        "child.sh": "[ $(cat /built-at) -lt $(cat deadline) ]",
+        "parent.toml": step("parent.sh"),
+        "parent.sh": "date +%s >/built-at",
+        "deadline": str(deadline := int(time.time()) + 4),
+    }
+    files["child.toml"] += 'inputs = ["deadline"]'
+    template = write(tmp_path, files)
+    before = output(hutch, template, "cat /built-at")
+    eventually(lambda: time.time() > deadline)
+    assert hutch.cli("setup", "--template", template, "--refresh", check=False).returncode == 125
+    for disturb in (lambda: None, hutch.kill, lambda: hutch.cli("gc")):
+        disturb()
+        assert output(hutch, template, "cat /built-at") == before
+    assert len(layers(hutch)) == 2
+
+
+def test_every_user_may_write_to_the_workspace(hutch, tmp_path):
+    template = one_step(tmp_path, "touch /workspace/by-setup", 'user = "user"')
+    assert output(hutch, template, "touch mine; ls", "--user", "nobody") == "by-setup\nmine\n"
+
+
+def test_a_step_reaches_the_ranges_that_its_template_opens(hutch, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as mirror:
+        script = f"bash -c ': >/dev/tcp/10.0.2.2/{mirror.getsockname()[1]}'"
+        with pytest.raises(SetupError, match="refused"):
+            prepare(one_step(tmp_path, script))
+        prepare(one_step(tmp_path, script, '[resources.network]\nallow_cidrs = ["127.0.0.1"]'))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import difflib
 import json
 import os
 from collections.abc import Mapping, Sequence, Set
@@ -30,6 +31,7 @@ class SandboxOptions(TypedDict, total=False):
     snapshot: str | Snapshot | None
     cache: str | None
     refresh: bool
+    services: bool
     name: str | None
     cpu: float | None
     memory: int | str | None
@@ -111,7 +113,7 @@ def host_path(path: StrPath) -> str:
 
 def _template(template: StrPath) -> str:
     if isinstance(template, str) and not (
-        template.endswith(".toml") or template.startswith(_FILE_PREFIXES)
+        template.lower().endswith(".toml") or template.startswith(_FILE_PREFIXES)
     ):
         return template
     return host_path(template)
@@ -155,6 +157,10 @@ _CONVERSIONS: dict[str, Any] = {
 
 def resolve(options: Mapping[str, Any]) -> dict[str, Any]:
     """Sandbox options without those that are None, and with every host path absolute."""
+    if unknown := sorted(options.keys() - SandboxOptions.__annotations__.keys()):
+        close = difflib.get_close_matches(unknown[0], SandboxOptions.__annotations__, n=1)
+        hint = f'; did you mean "{close[0]}"?' if close else ""
+        raise InvalidArgument(f'unknown key "{unknown[0]}"{hint}')
     resolved = {key: value for key, value in options.items() if value is not None}
     for key in resolved.keys() & _CONVERSIONS:
         try:

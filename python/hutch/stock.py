@@ -77,11 +77,12 @@ class Stock:
             self._changed.wait_for(lambda: not self._slots_taken)
 
     def _options_with(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
-        replaced = _SAVED if overrides.keys() & _RECIPE else set()
+        replaced = _SAVED if overrides.keys() & {"template", "image"} else set()
         if overrides.keys() & _SAVED:
             replaced = _SAVED | _RECIPE
         kept = {key: value for key, value in self._options.items() if key not in replaced}
-        return kept | dict(overrides)
+        env = {**(kept.get("env") or {}), **(overrides.get("env") or {})}
+        return kept | dict(overrides) | {"env": env}
 
     def _claim(self, timeout: float | None, prefer_warm: bool) -> Lease | None:
         """A warm sandbox with its slot, or None and an empty slot."""
@@ -132,7 +133,7 @@ class Stock:
         with listening(options.get("progress", True)) as show:
 
             def show_unless_closed(kind: str, text: str) -> None:
-                self.check_open()  # so that close() need not sit out a pull or a build
+                self.check_open()  # close() then waits only for the next word of a build
                 show(kind, text)
 
             arguments: dict[str, Any] = options | {"progress": show_unless_closed}

@@ -15,6 +15,7 @@ const Option options[OPTION_COUNT] = {
                       value_text, .repeats = true},
     [OPTION_FROM] = {"--from", 0, "SNAPSHOT", "start from a snapshot's files", value_text,
                      "snapshot"},
+    [OPTION_NO_SERVICES] = {"--no-services", 0, NULL, "start no service on the first boot"},
     [OPTION_NAME] = {"--name", 0, "NAME", "a name to use in place of the id", value_text, "name"},
     [OPTION_CPU] = {"--cpu", 0, "CORES", "a cap on processor use, such as 2 or 0.5", value_cores,
                     "cpu"},

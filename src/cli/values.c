@@ -114,7 +114,8 @@ static bool starts_as_path(const char *text)
 
 json_t *value_template(const char *text, GError **error)
 {
-    bool is_file = starts_as_path(text) || g_str_has_suffix(text, ".toml");
+    const char *suffix = strrchr(text, '.');
+    bool is_file = starts_as_path(text) || (suffix && g_ascii_strcasecmp(suffix, ".toml") == 0);
     return is_file ? value_path(text, error) : value_text(text, error);
 }
 

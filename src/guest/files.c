@@ -148,7 +148,9 @@ static bool remove_path(Job *job)
 
 static bool make_folder(Job *job)
 {
-    return make_folders(job->request.path);
+    const FileRequest *request = &job->request;
+    bool sets_mode = (request->flags & FILE_SET_MODE) && access(request->path, F_OK) < 0;
+    return make_folders(request->path) && (!sets_mode || chmod(request->path, request->mode) == 0);
 }
 
 static bool pack(Job *job)

@@ -62,7 +62,7 @@ static const char *why_missing(const char *program)
     if (!strchr(program, '/'))
         return "command not found";
     return access(program, F_OK) == 0
-               ? "its interpreter is missing; look at its #! line and its line ends"
+               ? "its interpreter is missing: the one on its #! line, or else /bin/sh"
                : strerror(ENOENT);
 }
 

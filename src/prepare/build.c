@@ -34,6 +34,9 @@ Throwaway *builder_create(const Job *job, const Blueprint *base, NetworkMode net
     blueprint_set_layer(blueprint, layer_ref(base->machine.layer));
     blueprint->machine.host_programs = base->machine.host_programs;
     blueprint->machine.resources = (Resources){0, host_memory / 4 * 3, BUILDER_PIDS, {network}};
+    if (network != NETWORK_OFFLINE)
+        blueprint->machine.resources.network.allow_cidrs =
+            g_strdupv(base->machine.resources.network.allow_cidrs);
     blueprint->env = g_strdupv(base->env);
     return sandbox_create(registry, registry_provider(registry, NULL, NULL), blueprint,
                           (Lifetime){.keeping = KEPT_HIDDEN}, job->wait, error);

@@ -16,7 +16,7 @@ typedef struct {
 /* Puts the layer on top of the blueprint's. */
 bool build_layer(Job *job, Blueprint *blueprint, const Build *build, GError **error);
 
-/* A hidden sandbox with the base's layers and variables, and wide limits. */
+/* A hidden sandbox with the base's layers, variables and opened ranges, and wide limits. */
 Throwaway *builder_create(const Job *job, const Blueprint *base, NetworkMode network,
                           GError **error);
 

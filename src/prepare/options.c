@@ -23,6 +23,7 @@ const Field sandbox_options_fields[] = {
     FIELD_AS("setup", SandboxOptions, recipe.setup, read_step),
     FIELD(SandboxOptions, snapshot, read_string),
     FIELD(SandboxOptions, prepare, read_bool),
+    FIELD(SandboxOptions, services, read_bool),
     FIELD(SandboxOptions, provider, read_string),
     FIELD(SandboxOptions, name, read_string),
     FIELD_AS("cpu", SandboxOptions, resources.cpu, read_number, CPU_RANGE),
@@ -108,6 +109,10 @@ Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
     if (!blueprint)
         return NULL;
     apply(blueprint, options);
-    Lifetime lifetime = {options->name, owner, options->ttl, keeping};
-    return sandbox_create(preparer->registry, provider, blueprint, lifetime, wait, error);
+    Lifetime lifetime = {options->name, owner, options->ttl, keeping, !options->services};
+    Sandbox *sandbox =
+        sandbox_create(preparer->registry, provider, blueprint, lifetime, wait, error);
+    if (!sandbox && options->snapshot && error && error_kind(*error) == ERROR_SETUP)
+        g_prefix_error(error, "the snapshot starts only with --no-services (services=False): ");
+    return sandbox;
 }

@@ -13,7 +13,7 @@ typedef enum {
 typedef struct {
     Recipe recipe;
     char *snapshot;
-    bool prepare;
+    bool prepare, services;
     char *provider;
     char *name;
     Resources resources;
@@ -25,7 +25,7 @@ typedef struct {
     bool detached;
 } SandboxOptions;
 
-#define SANDBOX_OPTIONS_DEFAULT ((SandboxOptions){.prepare = true})
+#define SANDBOX_OPTIONS_DEFAULT ((SandboxOptions){.prepare = true, .services = true})
 
 void sandbox_options_clear(SandboxOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SandboxOptions, sandbox_options_clear)

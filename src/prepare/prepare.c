@@ -108,6 +108,19 @@ static bool add_layers(Job *job, Blueprint *blueprint, const Template *template,
     return add_step(job, blueprint, &with_env, count, count, error);
 }
 
+/* A refresh that fails halfway leaves the template as it was. */
+static bool refresh_layers(Job *job, Blueprint *blueprint, const Template *template,
+                           const Step *last, GError **error)
+{
+    Job look = {job->preparer, BUILD_NOTHING, .wait = job->wait};
+    g_autoptr(Blueprint) before = blueprint_new();
+    add_layers(&look, before, template, last, NULL);
+    if (add_layers(job, blueprint, template, last, error))
+        return true;
+    layer_reinstate(before->machine.layer);
+    return false;
+}
+
 static void apply_template(Blueprint *blueprint, const Template *template)
 {
     text_replace(&blueprint->user, template->user);
@@ -130,7 +143,11 @@ Blueprint *prepare(Job *job, const Recipe *recipe, GError **error)
         return NULL;
     g_autoptr(Blueprint) blueprint = blueprint_new();
     blueprint->template = reference ? g_strdup(template->name) : NULL;
-    if (!add_layers(job, blueprint, template, recipe->setup, error))
+    /* A private mirror that the template opens is open to its steps too. */
+    blueprint->machine.resources.network.allow_cidrs =
+        g_strdupv(template->resources.network.allow_cidrs);
+    if (!(job->effort == BUILD_ANEW ? refresh_layers : add_layers)(job, blueprint, template,
+                                                                   recipe->setup, error))
         return NULL;
     apply_template(blueprint, template);
     layer_touch(blueprint->machine.layer);

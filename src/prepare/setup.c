@@ -90,7 +90,8 @@ bool setup_run_packed(Sandbox *sandbox, const Step *step, ArchiveWriter *packer,
     g_autofree char *id = id_new();
     g_autofree char *folder = g_strconcat("/.hutch-setup-", id, NULL);
     Actor actor = {step->user ? step->user : ROOT.user, folder};
-    if (files_change(sandbox, REQUEST_MKDIR, (FileRequest){ROOT, WORKSPACE}, wait, error) &&
+    FileRequest workspace = {ROOT, WORKSPACE, .flags = FILE_SET_MODE, .mode = 0777};
+    if (files_change(sandbox, REQUEST_MKDIR, workspace, wait, error) &&
         files_unpack(sandbox, (FileRequest){actor, "."}, packer, source, wait, error) &&
         execute(sandbox, step, &actor, progress, wait, error))
         return remove_folder(sandbox, folder, wait, error);

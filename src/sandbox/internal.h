@@ -19,7 +19,8 @@ struct Sandbox {
 
     /* Spans a whole change, I/O included. What follows changes only under it. */
     GMutex changing;
-    Machine *machine; /* set before anyone else can find the sandbox */
+    Machine *machine;    /* set before anyone else can find the sandbox */
+    bool lacks_services; /* its last boot did not get them all ready */
     int owner_fd;
     WatchId owner_watch, exit_watch, expiry_watch;
 

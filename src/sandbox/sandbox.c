@@ -59,12 +59,13 @@ Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *bluep
     g_autoptr(Sandbox) sandbox = sandbox_new(registry, provider, NULL, blueprint);
     sandbox->owner = g_strdup(lifetime.owner);
     sandbox->keeping = lifetime.keeping;
+    sandbox->lacks_services = lifetime.skips_services;
     layer_touch(blueprint->machine.layer);
     registry_add(sandbox);
     if (registry_name(sandbox, lifetime.name, error) &&
         provider->check_limits(provider, blueprint->promised, error) &&
         (sandbox->machine = provider->create(provider, &blueprint->machine, error)) &&
-        services_start(sandbox, blueprint->services, wait, error) &&
+        (lifetime.skips_services || services_start(sandbox, blueprint->services, wait, error)) &&
         publish(sandbox, lifetime.ttl, error))
         return g_steal_pointer(&sandbox);
     sandbox_delete(sandbox, true);
@@ -172,6 +173,9 @@ static bool boot(Sandbox *sandbox, bool *booted, GError **error)
 {
     HOLD(&sandbox->changing);
     const Blueprint *blueprint = sandbox->blueprint;
+    if (sandbox->state == SANDBOX_RUNNING && sandbox->lacks_services)
+        return fail(error, ERROR_CONFLICT,
+                    "the sandbox runs without all its services; stop it, and start it again");
     if (sandbox->state != SANDBOX_STOPPED)
         return sandbox_require(sandbox, SANDBOX_RUNNING, error);
     /* This hutchd may have fewer cgroups than the one that made the sandbox. */
@@ -181,6 +185,7 @@ static bool boot(Sandbox *sandbox, bool *booted, GError **error)
         !sandbox->provider->start(sandbox->machine, &blueprint->machine, error))
         return false;
     *booted = true;
+    sandbox->lacks_services = false;
     change_state(sandbox, SANDBOX_RUNNING);
     return watch_exit(sandbox, error);
 }
@@ -190,8 +195,13 @@ bool sandbox_start(Sandbox *sandbox, Wait wait, GError **error)
     /* Services may take minutes, during which the sandbox can be looked into or deleted. If one
      * fails it stays up, so that the cause can be mended. */
     bool booted = false;
-    return boot(sandbox, &booted, error) &&
-           (!booted || services_start(sandbox, sandbox->blueprint->services, wait, error));
+    if (!boot(sandbox, &booted, error))
+        return false;
+    if (!booted || services_start(sandbox, sandbox->blueprint->services, wait, error))
+        return true;
+    HOLD(&sandbox->changing);
+    sandbox->lacks_services = true;
+    return false;
 }
 
 bool sandbox_rename(Sandbox *sandbox, const char *name, GError **error)

@@ -23,6 +23,7 @@ typedef struct {
     const char *owner; /* see auth/owner.h; NULL if it is detached */
     int64_t ttl;       /* milliseconds; 0 for none */
     Keeping keeping;
+    bool skips_services; /* on its first boot, so that one that fails can be mended */
 } Lifetime;
 
 /* Takes over the blueprint, and returns once the services are ready. A failure leaves nothing. */

@@ -94,6 +94,7 @@ bool catalog_put(Catalog *catalog, json_t *record, bool replace, GError **error)
     if (rival) {
         json_t *nameless = json_copy(rival);
         json_object_del(nameless, "name");
+        json_object_set_new(nameless, "replaced", json_true());
         json_object_set_new(changes, json_get_string(rival, "id"), nameless);
     }
     json_object_set(changes, json_get_string(record, "id"), record);

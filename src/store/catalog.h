@@ -18,7 +18,7 @@ json_t *catalog_find(Catalog *catalog, const char *name, Layer **layer);
 json_t *catalog_describe(Catalog *catalog, json_t *(*describe)(const json_t *record));
 
 /* The record has its id under "id". If another has its name, that is a conflict; or with `replace`
- * the other loses the name. */
+ * the other loses the name, and is marked "replaced". */
 bool catalog_put(Catalog *catalog, json_t *record, bool replace, GError **error);
 
 bool catalog_remove(Catalog *catalog, const char *id, GError **error);

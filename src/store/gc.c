@@ -77,7 +77,9 @@ static void claim_for_catalog(Collection *collection, Catalog *catalog, Claim na
     json_t *record;
     json_array_foreach (records, i, record)
         claim(g_hash_table_lookup(collection->by_id, json_get_string(record, "layer")),
-              json_get_string(record, "name") ? CLAIM_NAMED : nameless);
+              json_get_string(record, "name")       ? CLAIM_NAMED
+              : json_object_get(record, "replaced") ? CLAIM_CACHED
+                                                    : nameless);
 }
 
 static bool remove_node(Collection *collection, Node *node, GError **error)

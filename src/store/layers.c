@@ -55,7 +55,9 @@ static void enter(Layers *layers, Layer *layer)
         layer->parent->children++;
     g_queue_push_tail(&layers->all, layer);
     g_hash_table_insert(layers->by_id, layer->id, layer);
-    if (layer->key)
+    /* Of two with one key, the later has it, unless the earlier was reinstated since. */
+    const Layer *rival = layer->key ? g_hash_table_lookup(layers->by_key, layer->key) : NULL;
+    if (layer->key && (!rival || layer->leases || rival->used_at <= layer->used_at))
         g_hash_table_replace(layers->by_key, layer->key, layer);
 }
 
@@ -183,6 +185,18 @@ void layer_touch(Layer *layer)
     g_mutex_unlock(&layer->layers->mutex);
     if (stale)
         save(layer, now, NULL);
+}
+
+void layer_reinstate(Layer *layer)
+{
+    for (; layer; layer = layer->parent) {
+        int64_t now = wall_clock_ms() + 1;
+        g_mutex_lock(&layer->layers->mutex);
+        layer->used_at = layer->saved_used_at = now;
+        g_hash_table_replace(layer->layers->by_key, layer->key, layer);
+        g_mutex_unlock(&layer->layers->mutex);
+        save(layer, now, NULL);
+    }
 }
 
 const char *layer_id(const Layer *layer)

@@ -26,6 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Layer, layer_unref)
 /* "" for the empty stack. */
 const char *layer_id(const Layer *layer);
 
+/* Gives each layer of a cached stack its key back, from any that has taken it. */
+void layer_reinstate(Layer *layer);
+
 /* Notes that the stack is being used, so that gc takes others first. */
 void layer_touch(Layer *layer);
 

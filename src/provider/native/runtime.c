@@ -95,7 +95,7 @@ static bool list_skeleton(const Host *host, GArray *entries, GError **error)
     add_folder(entries, "/root", 0700);
     add_folder(entries, "/home", 0755);
     add_folder(entries, "/run", 0755);
-    add_folder(entries, "/workspace", 0755);
+    add_folder(entries, "/workspace", 0777);
     add_folder(entries, "/tmp", 01777);
     add_folder(entries, "/var/tmp", 01777);
     for (char **path = host->system_paths; *path; path++)
