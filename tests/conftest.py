@@ -10,6 +10,8 @@ import pytest
 
 from harness import ACCOUNTS, ROOT, Hutch
 
+pytest_plugins = ["cli_support"]
+
 
 @pytest.fixture(scope="session")
 def programs():
