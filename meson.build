@@ -78,7 +78,8 @@ subdir('src/api')
 subdir('src/daemon')
 subdir('src/cli')
 
-data = get_option('datadir') / 'hutch'
+# A wheel's data folder is the prefix itself.
+data = get_option('datadir') / (get_option('python') ? 'share/hutch' : 'hutch')
 install_subdir('templates', install_dir: data)
 install_subdir('apparmor', install_dir: data)
 
