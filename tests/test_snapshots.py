@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -294,3 +295,21 @@ def test_a_fork_that_fails_leaves_no_copy(new_hutch):
         assert (turns / "n").read_text() == "\n" * 4
         assert hutch.cli("list", "-q").stdout.split() == [source.id]
         assert layers(hutch) == []
+
+
+def test_a_forks_layer_is_kept_while_sandboxes_are_being_adopted(new_hutch):
+    hutch = new_hutch().start()
+    with hutch.sandbox() as source:
+        sh(source, "echo kept >file")
+        expiring = source.fork(8, detached=True)
+        for _ in range(60):
+            hutch.sandbox()
+        (copy,) = source.fork(detached=True)
+        copy.stop()
+    for each in expiring:
+        each.set_ttl(1)
+    hutch.kill()
+    time.sleep(1)
+    hutch.start()
+    copy.start()
+    assert (sh(copy, "cat file"), len(layers(hutch))) == ("kept\n", 1)

@@ -1,7 +1,6 @@
 #include "daemon/parts.h"
 
 #include "provider/native/native.h"
-#include "store/gc.h"
 
 bool parts_start(Parts *parts, const Home *home, GError **error)
 {
@@ -16,7 +15,6 @@ bool parts_start(Parts *parts, const Home *home, GError **error)
                                             parts->watcher, error)) ||
         !(parts->registry = registry_open(parts->store, parts->providers, parts->watcher, error)))
         return false;
-    gc_tidy(parts->store, UINT64_MAX);
     parts->preparer = preparer_new(parts->config, parts->store, parts->registry);
     parts->api = (Api){parts->config, parts->store, parts->registry, parts->preparer};
     int listener = home_listen(home, error);

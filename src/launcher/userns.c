@@ -15,7 +15,7 @@
 /* A process that does nothing but keep a new user namespace alive until it is mapped and open. */
 typedef pid_t Holder;
 
-static void holder_end(Holder *holder)
+static void holder_end(const Holder *holder)
 {
     if (*holder > 0 && kill(*holder, SIGKILL) == 0)
         waitpid(*holder, NULL, 0);

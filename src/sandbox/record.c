@@ -62,8 +62,12 @@ static bool adopt(Registry *registry, const char *id, json_t *record, GHashTable
                                     : NULL;
     const char *handle = json_get_string(record, "handle");
     g_hash_table_add(kept, (char *)handle);
-    if (!blueprint)
+    if (!blueprint) {
+        /* Its files wait for a hutchd that can read the record, and so must its layers. */
+        const char *layer = json_get_string(json_object_get(record, "blueprint"), "layer");
+        layers_get(registry->store->layers, layer ? layer : "");
         return false;
+    }
     g_autoptr(Sandbox) sandbox = sandbox_new(registry, provider, id, blueprint);
     if (!(sandbox->machine = provider->adopt(provider, handle, &blueprint->machine))) {
         delete_record(registry, id);

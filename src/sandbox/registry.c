@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "sandbox/forward.h"
 #include "sandbox/internal.h"
+#include "store/gc.h"
 #include "wire/fd.h"
 
 enum {
@@ -57,10 +58,13 @@ Registry *registry_open(Store *store, Provider *const *providers, Watcher *watch
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    if (records_adopt(registry, error))
-        return registry;
-    registry_close(registry);
-    return NULL;
+    if (!records_adopt(registry, error)) {
+        registry_close(registry);
+        return NULL;
+    }
+    gc_allow(store, true);
+    gc_tidy(store, UINT64_MAX);
+    return registry;
 }
 
 static void retire(void *pointer)
@@ -82,6 +86,7 @@ void registry_close(Registry *registry)
 {
     if (!registry)
         return;
+    gc_allow(registry->store, false);
     g_autoptr(GPtrArray) all = registry_list(registry);
     for (unsigned i = 0; i < all->len; i++)
         watcher_defer(registry->watcher, sandbox_chore(all->pdata[i], retire));
@@ -104,6 +109,7 @@ Provider *registry_provider(const Registry *registry, const char *name, GError *
 
 void registry_settle(const Registry *registry)
 {
+    watcher_settle(registry->watcher, SETTLE_PATIENCE_MS);
     for (Provider *const *provider = registry->providers; *provider; provider++)
         (*provider)->idle(*provider);
     watcher_settle(registry->watcher, SETTLE_PATIENCE_MS);

@@ -131,6 +131,12 @@ static void tally(const Collection *collection)
     }
 }
 
+void gc_allow(Store *store, bool allowed)
+{
+    HOLD(&store->collecting);
+    store->is_collectable = allowed;
+}
+
 bool gc_collect(Store *store, GcPolicy policy, GcReport *report, GError **error)
 {
     HOLD(&store->collecting);
@@ -138,6 +144,8 @@ bool gc_collect(Store *store, GcPolicy policy, GcReport *report, GError **error)
     g_autoptr(GHashTable) by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Collection collection = {store, policy, report, nodes, by_id};
     *report = (GcReport){0};
+    if (!store->is_collectable)
+        return true;
     survey(&collection);
     claim_for_catalog(&collection, store->snapshots, policy.unasked ? CLAIM_SPARED : CLAIM_CACHED);
     claim_for_catalog(&collection, store->images, CLAIM_CACHED);

@@ -14,6 +14,10 @@ typedef struct {
     uint64_t freed, in_use, named, cached;
 } GcReport;
 
+/* A sandbox claims its layers by a lease, which it has only from its adoption until hutchd ends. So
+ * nothing is collected but while this is set. */
+void gc_allow(Store *store, bool allowed);
+
 bool gc_collect(Store *store, GcPolicy policy, GcReport *report, GError **error);
 
 /* An unasked collection, whose failure is only logged. */

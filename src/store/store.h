@@ -15,6 +15,7 @@ typedef struct {
     Catalog *snapshots;
     Catalog *images;
     GMutex collecting;
+    bool is_collectable; /* under `collecting`; see gc_allow() */
 } Store;
 
 Store *store_open(const char *home, Launcher *launcher, GError **error);
