@@ -63,6 +63,7 @@ class Bench:
             *peers.oci_runtime("runc", root),
         ]
         compare("Start a sandbox, run `true` and exit, as a whole process", contenders, 100)
+        compare("The same, with 20 ms between runs", contenders[:5], 50, pause=0.02)
 
     def command(self) -> None:
         with Sandbox() as env:

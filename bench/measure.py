@@ -42,23 +42,27 @@ def process(*argv: str | os.PathLike[str]) -> Action:
     return run
 
 
-def take_turn(contender: Contender, runs: int) -> None:
-    """Runs back to back, so that what a contender does in the background slows its own next run."""
+def take_turn(contender: Contender, runs: int, pause: float) -> None:
+    """With no `pause`, what a contender does in the background slows its own next run."""
     if contender.before_turn:
         contender.before_turn()
     time.sleep(SETTLE_SECONDS)
     for run in range(-min(WARM_UP, runs // 4), runs):
+        if pause:
+            time.sleep(pause)
         start = time.perf_counter()
         contender.action()
         if run >= 0:
             contender.samples.append((time.perf_counter() - start) * 1000)
 
 
-def compare(title: str, contenders: Sequence[Contender], runs: int) -> None:
+def compare(title: str, contenders: Sequence[Contender], runs: int, pause: float = 0) -> None:
     """Prints a table in Markdown."""
+    for contender in contenders:
+        contender.samples.clear()
     for _ in range(ROUNDS):
         for contender in contenders:
-            take_turn(contender, runs)
+            take_turn(contender, runs, pause)
     print(f"\n{title} ({ROUNDS * runs} runs each)\n")
     print("| what | median ms | p95 ms | ratio | target |\n|---|--:|--:|--:|---|")
     for contender in contenders:
