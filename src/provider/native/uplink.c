@@ -1,6 +1,7 @@
 #include "provider/native/uplink.h"
 
 #include <poll.h>
+#include <sys/socket.h>
 
 #include "base/lock.h"
 #include "net/control.h"
@@ -10,6 +11,8 @@
 enum {
     RESTART_INTERVAL_MS = 1000
 };
+
+static const struct timeval SEND_PATIENCE = {.tv_sec = 5};
 
 typedef struct {
     NetworkPolicy policy;
@@ -84,6 +87,8 @@ static bool ensure_running(Uplink *uplink, GError **error)
         !(uplink->watch =
               watcher_add(uplink->watcher, uplink->control, (Chore){on_hang_up, uplink}, error)))
         return false;
+    /* A hutch-net that is stuck must not hold up the deletion of every sandbox for good. */
+    setsockopt(uplink->control, SOL_SOCKET, SO_SNDTIMEO, &SEND_PATIENCE, sizeof SEND_PATIENCE);
     GHashTableIter links;
     g_hash_table_iter_init(&links, uplink->links);
     for (void *id, *link; g_hash_table_iter_next(&links, &id, &link);) {
