@@ -201,6 +201,7 @@ def test_errors_name_the_path_and_change_nothing(box):
 
 
 def test_other_users(box):
+    box.sh("chmod 755 .")
     box.sh("mkdir -m 700 private; touch private/file; echo root > fixed; mkdir -m 777 open")
     for method, route, path in [
         ("GET", "/files", "private/file"),
