@@ -229,17 +229,13 @@ def test_sandboxes_are_adopted_after_the_daemon_is_killed(new_hutch, account):
 
 def test_no_record_is_left_without_a_sandbox_nor_the_reverse(new_hutch):
     hutch = new_hutch(config={"sandbox": {"spares": 0}})
+    options = {"template": "host", "detached": True}
     made, removed, doubtful = set(), set(), set()
 
     def churn():
         with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
             while True:
-                pair = [
-                    hutch.api("POST", "/v1/sandboxes", {"template": "host", "detached": True})[1][
-                        "id"
-                    ]
-                    for _ in range(2)
-                ]
+                pair = [hutch.api("POST", "/v1/sandboxes", options)[1]["id"] for _ in range(2)]
                 made.update(pair)
                 doubtful.add(pair[0])
                 hutch.api("DELETE", f"/v1/sandboxes/{pair[0]}")

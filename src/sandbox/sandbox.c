@@ -99,9 +99,10 @@ static bool doom(Sandbox *sandbox)
     registry_remove(sandbox);
     watch_nothing(sandbox);
     forwards_close(sandbox);
+    /* In this order, a crash between the two leaves the next hutchd to finish the deletion. */
+    record_delete(sandbox);
     if (sandbox->machine)
         sandbox->provider->kill(sandbox->machine);
-    record_delete(sandbox);
     return sandbox->machine != NULL;
 }
 
