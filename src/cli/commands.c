@@ -16,9 +16,10 @@ const Command commands[] = {
     {"run", "[--] PROGRAM [ARGUMENT...]", "Run a command in a throwaway sandbox", do_run, 0,
      ANY_NUMBER, CREATION_OPTIONS | PROGRAM_OPTIONS, .program_at = 1, .heading = "Run commands",
      .details = EXIT_STATUSES,
-     .examples = "hutch run -- python3 -c 'print(6 * 7)'\n"
-                 "hutch run --network offline --mount .:/workspace:rw --timeout 5m -- make test\n"
-                 "hutch run --image alpine -c 'cat /etc/os-release | head -1'"},
+     .examples =
+         "hutch run -- python3 -c 'print(6 * 7)'\n"
+         "hutch run --network offline --mount .:/workspace:rw --timeout 5m -- python -m unittest\n"
+         "hutch run --image alpine -c 'cat /etc/os-release | head -1'"},
     {"exec", "ID [--] PROGRAM [ARGUMENT...]", "Run a command in a sandbox", do_exec, 1, ANY_NUMBER,
      PROGRAM_OPTIONS | WITH(BACKGROUND) | WITH(JSON), .program_at = 2, .details = EXIT_STATUSES,
      .examples = "hutch exec dev -- pip install requests\n"
