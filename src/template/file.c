@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/paths.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "wire/fd.h"
@@ -74,10 +75,10 @@ File *file_find(const char *path, GError **error)
 
 const char *path_inside(const char *folder, const char *path)
 {
-    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
-    if (g_str_equal(folder, path))
-        return ".";
-    return strncmp(folder, path, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+    if (!path_is_within(path, folder))
+        return NULL;
+    const char *rest = path + strlen(folder);
+    return *rest ? rest + (*rest == '/') : ".";
 }
 
 File *file_find_inside(const char *folder, const char *name, GError **error)

@@ -16,7 +16,6 @@ typedef struct {
 } Channel;
 
 #define auto_channel __attribute__((cleanup(channel_close))) Channel
-#define CHANNEL_CLOSED ((Channel){.fd = -1})
 
 void channel_close(Channel *channel);
 
