@@ -2,14 +2,16 @@
 #pragma once
 
 #include "http/server.h"
-#include "prepare/prepare.h"
+#include "session/session.h"
 
 /* The server's context. */
 typedef struct {
-    const Config *config;
+    Settings *settings;
     Store *store;
     Registry *registry;
     Preparer *preparer;
+    Sessions *sessions;
+    Audit *audit;
 } Api;
 
 extern const Route api_routes[];

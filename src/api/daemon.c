@@ -50,7 +50,8 @@ bool post_gc(Request *request, GError **error)
         FIELD(GcPolicy, budget, read_size), FIELD(GcPolicy, dry_run, read_bool), {0}};
     const Api *api = request_context(request);
     Provider *provider = registry_provider(api->registry, NULL, NULL);
-    GcPolicy policy = {.budget = api->config->store.budget};
+    g_autoptr(Config) config = settings_get(api->settings);
+    GcPolicy policy = {.budget = config->store.budget};
     GcReport report;
     uint64_t written = 0;
     if (!request_read_body(request, fields, &policy, error))

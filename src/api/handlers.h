@@ -9,7 +9,7 @@ enum {
     STATUS_CREATED = 201,
 };
 
-/* The sandbox that the path names first. */
+/* The sandbox that the path names first. A user must hold it, and be allowed to run code there. */
 Sandbox *requested_sandbox(const Request *request, GError **error);
 
 /* Responds with {key: list}. */
@@ -19,6 +19,8 @@ bool respond_list(Request *request, unsigned status, const char *key, json_t *li
 Handler get_daemon, get_doctor, post_shutdown, post_gc;
 
 /* sandboxes.c */
+bool respond_sandbox(Request *request, unsigned status, Sandbox *sandbox);
+bool respond_sandboxes(Request *request, unsigned status, const GPtrArray *sandboxes);
 Handler get_sandboxes, post_sandbox, get_sandbox, patch_sandbox, delete_sandbox, post_pause,
     post_resume, post_stop, post_start, post_forward, delete_forward, post_fork;
 
@@ -38,3 +40,8 @@ Handler post_snapshot, get_snapshots, get_snapshot, delete_snapshot;
 
 /* templates.c */
 Handler get_templates, post_prepare, post_setup, get_images, delete_image, post_pull;
+
+/* tools.c. From the query's user, session, sandbox and options; or from its user alone. */
+bool requested_caller(const Request *request, Caller *caller, GError **error);
+bool requested_principal(const Request *request, Principal *principal, GError **error);
+Handler get_tools, post_tool, get_skills, get_skill, get_sessions, post_session, delete_session;

@@ -10,8 +10,9 @@ api = declare_dependency(
       'snapshots.c',
       'streams.c',
       'templates.c',
+      'tools.c',
     ),
     dependencies: common,
   ),
-  dependencies: [http, prepare],
+  dependencies: [http, tool],
 )

@@ -10,33 +10,33 @@ const Route api_routes[] = {
     {"POST", "/v1/gc", post_gc, TAKES_BODY},
 
     {"GET", "/v1/run", get_run},
-    {"GET", "/v1/sandboxes", get_sandboxes},
+    {"GET", "/v1/sandboxes", get_sandboxes, FOR_USERS},
     {"POST", "/v1/sandboxes", post_sandbox, TAKES_BODY},
-    {"GET", SANDBOX, get_sandbox},
+    {"GET", SANDBOX, get_sandbox, FOR_USERS},
     {"PATCH", SANDBOX, patch_sandbox, TAKES_BODY},
-    {"DELETE", SANDBOX, delete_sandbox, TAKES_QUERY},
+    {"DELETE", SANDBOX, delete_sandbox, TAKES_QUERY | FOR_USERS},
 
-    {"POST", SANDBOX "/run", post_run, TAKES_BODY},
-    {"GET", SANDBOX "/exec", get_exec},
-    {"GET", SANDBOX "/processes", get_processes},
-    {"POST", SANDBOX "/processes", post_process, TAKES_BODY},
-    {"GET", PROCESS, get_process},
-    {"GET", PROCESS "/attach", get_attach, TAKES_QUERY},
-    {"POST", PROCESS "/signal", post_signal, TAKES_BODY},
-    {"POST", PROCESS "/resize", post_resize, TAKES_BODY},
+    {"POST", SANDBOX "/run", post_run, TAKES_BODY | FOR_USERS},
+    {"GET", SANDBOX "/exec", get_exec, FOR_USERS},
+    {"GET", SANDBOX "/processes", get_processes, FOR_USERS},
+    {"POST", SANDBOX "/processes", post_process, TAKES_BODY | FOR_USERS},
+    {"GET", PROCESS, get_process, FOR_USERS},
+    {"GET", PROCESS "/attach", get_attach, TAKES_QUERY | FOR_USERS},
+    {"POST", PROCESS "/signal", post_signal, TAKES_BODY | FOR_USERS},
+    {"POST", PROCESS "/resize", post_resize, TAKES_BODY | FOR_USERS},
 
-    {"GET", SANDBOX "/files", get_file, TAKES_QUERY},
-    {"PUT", SANDBOX "/files", put_file, TAKES_QUERY | TAKES_STREAM},
-    {"DELETE", SANDBOX "/files", delete_file, TAKES_QUERY},
-    {"GET", SANDBOX "/files/stat", get_stat, TAKES_QUERY},
-    {"GET", SANDBOX "/files/list", get_listing, TAKES_QUERY},
-    {"POST", SANDBOX "/files/mkdir", post_mkdir, TAKES_QUERY},
-    {"GET", SANDBOX "/archive", get_archive, TAKES_QUERY},
-    {"PUT", SANDBOX "/archive", put_archive, TAKES_QUERY | TAKES_STREAM},
+    {"GET", SANDBOX "/files", get_file, TAKES_QUERY | FOR_USERS},
+    {"PUT", SANDBOX "/files", put_file, TAKES_QUERY | TAKES_STREAM | FOR_USERS},
+    {"DELETE", SANDBOX "/files", delete_file, TAKES_QUERY | FOR_USERS},
+    {"GET", SANDBOX "/files/stat", get_stat, TAKES_QUERY | FOR_USERS},
+    {"GET", SANDBOX "/files/list", get_listing, TAKES_QUERY | FOR_USERS},
+    {"POST", SANDBOX "/files/mkdir", post_mkdir, TAKES_QUERY | FOR_USERS},
+    {"GET", SANDBOX "/archive", get_archive, TAKES_QUERY | FOR_USERS},
+    {"PUT", SANDBOX "/archive", put_archive, TAKES_QUERY | TAKES_STREAM | FOR_USERS},
 
     {"POST", SANDBOX "/pause", post_pause},
     {"POST", SANDBOX "/resume", post_resume},
-    {"POST", SANDBOX "/stop", post_stop},
+    {"POST", SANDBOX "/stop", post_stop, FOR_USERS},
     {"POST", SANDBOX "/start", post_start},
     {"POST", SANDBOX "/forwards", post_forward, TAKES_BODY},
     {"DELETE", SANDBOX "/forwards/{host_port}", delete_forward},
@@ -53,13 +53,33 @@ const Route api_routes[] = {
     {"GET", "/v1/images", get_images},
     {"DELETE", "/v1/images", delete_image, TAKES_QUERY},
     {"POST", "/v1/images/pull", post_pull, TAKES_BODY},
+
+    {"GET", "/v1/tools", get_tools, TAKES_QUERY | FOR_USERS},
+    {"POST", "/v1/tools/{tool}", post_tool, TAKES_QUERY | TAKES_BODY | FOR_USERS},
+    {"GET", "/v1/skills", get_skills, TAKES_QUERY | FOR_USERS},
+    {"GET", "/v1/skills/{skill}", get_skill, TAKES_QUERY | FOR_USERS},
+    {"GET", "/v1/sessions", get_sessions, TAKES_QUERY | FOR_USERS},
+    {"POST", "/v1/sessions", post_session, TAKES_QUERY | FOR_USERS},
+    {"DELETE", "/v1/sessions/{session}", delete_session, TAKES_QUERY | FOR_USERS},
     {0},
 };
 
 Sandbox *requested_sandbox(const Request *request, GError **error)
 {
     const Api *api = request_context(request);
-    return registry_find(api->registry, request_segment(request, 0), error);
+    const Principal *principal = request_principal(request);
+    g_autoptr(Sandbox) sandbox =
+        registry_find(api->registry, principal, request_segment(request, 0), error);
+    if (!sandbox || principal_is_operator(principal))
+        return g_steal_pointer(&sandbox);
+    g_autoptr(Config) config = settings_get(api->settings);
+    Runtime runtime = config->computer_use.runtime;
+    bool on_host = sandbox_provider(sandbox)->is_host;
+    bool host_is_open = runtime == RUNTIME_LOCAL || g_str_equal(config->sandbox.mode, "local");
+    if (runtime == RUNTIME_NONE || (on_host && !host_is_open) ||
+        !principal_may_execute(principal, config, on_host))
+        return fail_null(error, ERROR_FORBIDDEN, "this user may reach that sandbox only by tools");
+    return g_steal_pointer(&sandbox);
 }
 
 bool respond_list(Request *request, unsigned status, const char *key, json_t *list)

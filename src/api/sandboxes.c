@@ -8,12 +8,12 @@ enum {
     COPIES_MAX = 1000
 };
 
-static bool respond_sandbox(Request *request, unsigned status, Sandbox *sandbox)
+bool respond_sandbox(Request *request, unsigned status, Sandbox *sandbox)
 {
     return respond_json(request, status, sandbox_describe(sandbox, false, request_wait(request)));
 }
 
-static bool respond_sandboxes(Request *request, unsigned status, const GPtrArray *sandboxes)
+bool respond_sandboxes(Request *request, unsigned status, const GPtrArray *sandboxes)
 {
     json_t *list = json_array();
     for (unsigned i = 0; i < sandboxes->len; i++)
@@ -25,7 +25,7 @@ static bool respond_sandboxes(Request *request, unsigned status, const GPtrArray
 bool get_sandboxes(Request *request, G_GNUC_UNUSED GError **error)
 {
     const Api *api = request_context(request);
-    g_autoptr(GPtrArray) sandboxes = registry_list(api->registry);
+    g_autoptr(GPtrArray) sandboxes = registry_list(api->registry, request_principal(request));
     return respond_sandboxes(request, STATUS_OK, sandboxes);
 }
 

@@ -114,7 +114,7 @@ static void serve(WebSocket *socket, const Sandbox *sandbox, Execution *executio
     }
     if (*failure)
         websocket_send_json(
-            socket, json_pack("{s:s, s:o}", "type", "error", "error", error_to_json(*failure)));
+            socket, json_pack("{s:s, s:o}", "type", "error", "error", json_from_error(*failure)));
 }
 
 static void exec_session(WebSocket *socket, void *subject)
@@ -174,7 +174,7 @@ static void run_session(WebSocket *socket, void *subject)
     command_clear(&order.command);
 }
 
-static bool begin(Request *request, Session *session, Stream stream, GError **error)
+static bool begin(Request *request, WebSocketSession *session, Stream stream, GError **error)
 {
     stream.api = request_context(request);
     stream.principal = *request_principal(request);

@@ -1,8 +1,8 @@
 auth = declare_dependency(
   link_with: static_library(
     'auth',
-    files('owner.c', 'principal.c'),
+    files('audit.c', 'owner.c', 'principal.c'),
     dependencies: common,
   ),
-  dependencies: [base],
+  dependencies: [config],
 )

@@ -152,6 +152,15 @@ bool read_string(G_GNUC_UNUSED const Field *field, json_t *value, void *member, 
     return true;
 }
 
+bool read_bytes(G_GNUC_UNUSED const Field *field, json_t *value, void *member, GError **error)
+{
+    if (!json_is_string(value))
+        return fail_type("a string", value, error);
+    g_bytes_unref(*(GBytes **)member);
+    *(GBytes **)member = g_bytes_new(json_string_value(value), json_string_length(value));
+    return true;
+}
+
 bool read_strings(G_GNUC_UNUSED const Field *field, json_t *value, void *member, GError **error)
 {
     if (!json_is_array(value))
@@ -210,4 +219,21 @@ bool read_json(G_GNUC_UNUSED const Field *field, json_t *value, void *member,
     json_decref(*(json_t **)member);
     *(json_t **)member = json_incref(value);
     return true;
+}
+
+void fields_clear(const Field *fields, void *target)
+{
+    for (const Field *field = fields; field->name; field++) {
+        void *member = (char *)target + field->offset;
+        if (field->read == read_string)
+            g_clear_pointer((char **)member, g_free);
+        else if (field->read == read_bytes)
+            g_clear_pointer((GBytes **)member, g_bytes_unref);
+        else if (field->read == read_strings || field->read == read_environment)
+            g_clear_pointer((char ***)member, g_strfreev);
+        else if (field->read == read_json)
+            g_clear_pointer((json_t **)member, json_decref);
+        else if (field->read == read_struct)
+            fields_clear(field->fields, member);
+    }
 }

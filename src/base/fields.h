@@ -22,6 +22,8 @@ struct Field {
     double min, max;            /* for numbers, sizes and durations; a `max` of 0 is no bound */
     const char *const *choices; /* for read_choice() */
     const Field *fields;        /* for read_struct() */
+    const char *help;           /* its description in a JSON Schema */
+    json_t *(*schema)(void);    /* for a reader that is not in this file */
 };
 
 #define FIELD(Type, member, reader, ...)                                                           \
@@ -40,6 +42,9 @@ bool fields_read_key(const Field *fields, const char *key, json_t *value, void *
                      GError **error);
 bool fields_check_required(const Field *fields, const json_t *object, GError **error);
 
+/* Releases what the readers of this file have stored. */
+void fields_clear(const Field *fields, void *target);
+
 /* Fails with "expected WHAT, not a number" or the like. */
 bool fail_type(const char *what, const json_t *value, GError **error);
 
@@ -49,6 +54,7 @@ FieldReader read_number;      /* double */
 FieldReader read_size;        /* uint64_t, from bytes or text such as "8GiB" */
 FieldReader read_duration;    /* int64_t milliseconds, from seconds or text such as "1h30m" */
 FieldReader read_string;      /* char *, with no NUL in it */
+FieldReader read_bytes;       /* GBytes *, from a string that may have NULs */
 FieldReader read_strings;     /* char ** */
 FieldReader read_environment; /* char ** of "NAME=value", from an object; adds to what is there */
 FieldReader read_choice;      /* an enum, from one of `choices` */

@@ -74,3 +74,9 @@ const char *json_get_string(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
 }
+
+json_t *json_from_error(const GError *error)
+{
+    return json_pack("{s:s, s:o}", "code", error_kind_name(error_kind(error)), "message",
+                     json_from_text(error->message));
+}

@@ -24,5 +24,8 @@ json_t *json_from_environment(char *const *environment);
 /* RFC 3339 in UTC, from milliseconds since the epoch. 0 gives null. */
 json_t *json_from_time(int64_t ms);
 
+/* {"code": ..., "message": ...} */
+json_t *json_from_error(const GError *error);
+
 /* The string at `key`, or NULL. */
 const char *json_get_string(const json_t *object, const char *key);

@@ -20,3 +20,6 @@ bool path_is_within(const char *path, const char *folder);
 
 /* The lines of a small file; none if it cannot be read. */
 char **read_lines(const char *path);
+
+/* The names in a folder, sorted; none if it cannot be read. */
+char **list_folder(const char *path);

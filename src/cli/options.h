@@ -49,7 +49,7 @@ typedef enum {
     OPTION_COUNT,
 } OptionId;
 
-typedef uint64_t OptionSet;
+typedef unsigned __int128 OptionSet;
 
 #define WITH(name) ((OptionSet)1 << OPTION_##name)
 

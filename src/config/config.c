@@ -1,5 +1,9 @@
 #include "config/config.h"
 
+#include "base/text.h"
+
+const char *const runtime_names[] = {"none", "local", "sandbox", NULL};
+
 /* hutchd has no working directory that a relative path could start from. */
 static bool read_template(const Field *field, json_t *value, void *member, GError **error)
 {
@@ -36,6 +40,50 @@ static bool read_mirrors(G_GNUC_UNUSED const Field *field, json_t *value, void *
     return true;
 }
 
+/* Chat services number their users, and people write those ids without quotes. */
+static bool read_users(const Field *field, json_t *value, void *member, GError **error)
+{
+    json_auto_t *list = json_copy(value);
+    size_t index;
+    json_t *id;
+    json_array_foreach (value, index, id)
+        if (json_is_integer(id))
+            json_array_set_new(list, index,
+                               json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(id)));
+    return read_strings(field, list, member, error);
+}
+
+static bool read_folders(const Field *field, json_t *value, void *member, GError **error)
+{
+    if (!read_strings(field, value, member, error))
+        return false;
+    for (char **path = *(char ***)member; *path; path++)
+        if (!g_path_is_absolute(*path))
+            return fail(error, ERROR_INVALID, "\"%s\" is not an absolute path", *path);
+    return true;
+}
+
+/* xbot writes "" for a setting that is not made. */
+static bool read_nonempty(const Field *field, json_t *value, void *member, GError **error)
+{
+    g_autofree char *text = NULL;
+    if (!read_string(field, value, &text, error))
+        return false;
+    text_replace(member, text);
+    return true;
+}
+
+static bool read_mode(const Field *field, json_t *value, void *member, GError **error)
+{
+    if (!read_nonempty(field, value, member, error))
+        return false;
+    if (g_str_equal(*(char **)member, "none"))
+        text_replace(member, "local");
+    return true;
+}
+
+#define KEY(section, key, reader, ...) FIELD_AS(#key, Config, section.key, reader, __VA_ARGS__)
+
 /* A section's keys are placed from the start of the whole Config. */
 #define SECTION(name, ...)                                                                         \
     {                                                                                              \
@@ -48,51 +96,97 @@ static bool read_mirrors(G_GNUC_UNUSED const Field *field, json_t *value, void *
         }                                                                                          \
     }
 
+// clang-format off
 static const Field fields[] = {
-    SECTION("sandbox", FIELD_AS("template", Config, sandbox.template, read_template),
-            FIELD_AS("spares", Config, sandbox.spares, read_integer, .max = 64)),
-    SECTION("store", FIELD_AS("budget", Config, store.budget, read_size)),
-    SECTION("images", FIELD_AS("mirrors", Config, images.mirrors, read_mirrors),
-            FIELD_AS("insecure", Config, images.insecure, read_strings)),
-    SECTION("debian", FIELD_AS("mirror", Config, debian.mirror, read_url)),
+    SECTION("computer_use",
+        KEY(computer_use, runtime, read_choice, .choices = runtime_names),
+        KEY(computer_use, require_admin, read_bool),
+        KEY(computer_use, admins, read_users),
+        KEY(computer_use, members_execute, read_bool),
+        KEY(computer_use, python, read_nonempty),
+        KEY(computer_use, blocked_commands, read_strings),
+        KEY(computer_use, exchange_folders, read_folders)),
+    SECTION("sandbox",
+        KEY(sandbox, mode, read_mode),
+        KEY(sandbox, template, read_template),
+        KEY(sandbox, spares, read_integer, .max = 64),
+        KEY(sandbox.resources, cpu, read_number, CPU_RANGE),
+        KEY(sandbox.resources, memory, read_size, MEMORY_RANGE),
+        KEY(sandbox.resources, pids, read_integer, PIDS_RANGE),
+        KEY(sandbox.resources, network, read_network_policy),
+        KEY(sandbox, limits, read_limit_policy),
+        KEY(sandbox, idle_timeout, read_duration),
+        KEY(sandbox, max_running, read_integer, .min = 1),
+        KEY(sandbox, max_running_per_user, read_integer, .min = 1),
+        KEY(sandbox, max_kept_per_user, read_integer, .min = 1),
+        KEY(sandbox, docker_image, read_nonempty),
+        KEY(sandbox, host_work_dir, read_nonempty),
+        KEY(sandbox, remote_mode, read_nonempty),
+        KEY(sandbox, auth_token, read_nonempty),
+        KEY(sandbox, public_url, read_nonempty),
+        KEY(sandbox, ws_port, read_integer, .max = UINT16_MAX)),
+    SECTION("store",
+        KEY(store, budget, read_size)),
+    SECTION("images",
+        KEY(images, mirrors, read_mirrors),
+        KEY(images, insecure, read_strings)),
+    SECTION("debian",
+        KEY(debian, mirror, read_url)),
     {0},
 };
+// clang-format on
 
-static bool read_file(Config *config, const char *path, GError **error)
+static Config *config_new(void)
 {
-    g_autofree char *text = NULL;
-    size_t size = 0;
-    g_autoptr(GError) failure = NULL;
-    if (!g_file_get_contents(path, &text, &size, &failure))
-        return g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT) ||
-               fail(error, ERROR_INVALID, "%s", failure->message);
-    if (strspn(text, " \t\r\n") == size)
-        return true;
-    json_auto_t *object = json_parse_object(text, size, error);
-    return (object && fields_read(fields, object, config, error)) ||
-           fail_prefix(error, "%s: ", path);
-}
-
-Config *config_load(const char *home, GError **error)
-{
-    g_autoptr(Config) config = g_new(Config, 1);
+    Config *config = g_atomic_rc_box_new(Config);
     *config = (Config){
-        .sandbox = {.template = g_strdup("coding"), .spares = 2},
+        .computer_use = {RUNTIME_SANDBOX, .require_admin = true, .python = g_strdup("python3")},
+        .sandbox = {.mode = g_strdup("native"),
+                    .template = g_strdup("coding"),
+                    .spares = 2,
+                    .idle_timeout = 30L * 60 * 1000,
+                    .max_running = 256,
+                    .max_running_per_user = 4,
+                    .max_kept_per_user = 100,
+                    .docker_image = g_strdup("ubuntu:22.04")},
         .store.budget = 20ULL << 30,
         .images.mirrors =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev),
     };
-    g_autofree char *path = g_build_filename(home, "config.json", NULL);
-    return read_file(config, path, error) ? g_steal_pointer(&config) : NULL;
+    return config;
 }
 
-void config_free(Config *config)
+Config *config_parse(const char *text, size_t size, GError **error)
 {
-    if (!config)
-        return;
-    g_free(config->sandbox.template);
+    g_autoptr(Config) config = config_new();
+    json_auto_t *object =
+        strspn(text, " \t\r\n") == size ? json_object() : json_parse_object(text, size, error);
+    return object && fields_read(fields, object, config, error) ? g_steal_pointer(&config) : NULL;
+}
+
+Config *config_ref(Config *config)
+{
+    return g_atomic_rc_box_acquire(config);
+}
+
+static void config_clear(void *pointer)
+{
+    Config *config = pointer;
+    fields_clear(fields, config);
+    g_strfreev(config->computer_use.admins);
+    g_strfreev(config->computer_use.exchange_folders);
+    network_policy_clear(&config->sandbox.resources.network);
     g_hash_table_unref(config->images.mirrors);
-    g_strfreev(config->images.insecure);
-    g_free(config->debian.mirror);
-    g_free(config);
+    char *texts[] = {
+        config->computer_use.python,  config->sandbox.mode,          config->sandbox.template,
+        config->sandbox.docker_image, config->sandbox.host_work_dir, config->sandbox.remote_mode,
+        config->sandbox.auth_token,   config->sandbox.public_url,    config->debian.mirror};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+}
+
+void config_unref(Config *config)
+{
+    if (config)
+        g_atomic_rc_box_release_full(config, config_clear);
 }

@@ -1,12 +1,41 @@
-/* The settings in a home's config.json, which need not exist. */
+/* The settings in a home's config.json, as they were at one moment. See config/settings.h. */
 #pragma once
 
-#include "base/fields.h"
+#include "config/resources.h"
 
+typedef enum {
+    RUNTIME_NONE,
+    RUNTIME_LOCAL,
+    RUNTIME_SANDBOX,
+} Runtime;
+
+extern const char *const runtime_names[];
+
+/* Counted references; nothing in one ever changes. What has no default is NULL or 0 if unset. */
 typedef struct {
     struct {
+        Runtime runtime;
+        bool require_admin;
+        char **admins;
+        bool members_execute; /* in sandboxes, and never on the host */
+        char *python;         /* the host's */
+        char **blocked_commands;
+        char **exchange_folders;
+    } computer_use;
+    struct {
+        char *mode; /* the default provider's id */
         char *template;
         int64_t spares; /* how many sandboxes may be booted ahead of a request */
+
+        /* Of the sandboxes of sessions. */
+        Resources resources;
+        LimitPolicy limits;
+        int64_t idle_timeout;
+        int64_t max_running, max_running_per_user, max_kept_per_user;
+
+        char *docker_image, *host_work_dir;
+        char *remote_mode, *auth_token, *public_url;
+        int64_t ws_port;
     } sandbox;
     struct {
         uint64_t budget; /* for layers, in bytes */
@@ -20,6 +49,9 @@ typedef struct {
     } debian;
 } Config;
 
-Config *config_load(const char *home, GError **error);
-void config_free(Config *config);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
+/* From the file's text. Failures are ERROR_INVALID. */
+Config *config_parse(const char *text, size_t size, GError **error);
+
+Config *config_ref(Config *config);
+void config_unref(Config *config);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)

@@ -1,8 +1,10 @@
+yaml = dependency('yaml-0.1')
+
 config = declare_dependency(
   link_with: static_library(
     'config',
-    files('config.c'),
+    files('config.c', 'metadata.c', 'resources.c', 'settings.c'),
     dependencies: common,
   ),
-  dependencies: [base],
+  dependencies: [net, yaml],
 )

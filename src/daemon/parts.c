@@ -5,18 +5,24 @@
 bool parts_start(Parts *parts, const Home *home, GError **error)
 {
     IdRange ids;
-    if (!(parts->config = config_load(home->path, error)) ||
+    if (!(parts->settings = settings_open(home->path, error)))
+        return false;
+    g_autoptr(Config) config = settings_get(parts->settings);
+    if (!(parts->audit = audit_open(home->path, error)) ||
         !id_range_load(home->path, &ids, error) ||
         !(parts->hierarchies = hierarchies_load(home->path, error)) ||
         !(parts->launcher = launcher_new(home->path, &ids, error)) ||
         !(parts->store = store_open(home->path, parts->launcher, error)) ||
         !(parts->watcher = watcher_new(error)) ||
-        !(parts->providers[0] = native_open(parts->config, parts->store, parts->hierarchies,
-                                            parts->watcher, error)) ||
+        !(parts->providers[0] =
+              native_open(config, parts->store, parts->hierarchies, parts->watcher, error)) ||
         !(parts->registry = registry_open(parts->store, parts->providers, parts->watcher, error)))
         return false;
-    parts->preparer = preparer_new(parts->config, parts->store, parts->registry);
-    parts->api = (Api){parts->config, parts->store, parts->registry, parts->preparer};
+    parts->preparer = preparer_new(parts->settings, parts->store, parts->registry);
+    if (!(parts->sessions = sessions_open(parts->preparer, parts->watcher, parts->audit, error)))
+        return false;
+    parts->api = (Api){parts->settings, parts->store,    parts->registry,
+                       parts->preparer, parts->sessions, parts->audit};
     int listener = home_listen(home, error);
     return listener >= 0 &&
            (parts->server = server_start(listener, api_routes, &parts->api, error));
@@ -25,6 +31,7 @@ bool parts_start(Parts *parts, const Home *home, GError **error)
 void parts_stop(Parts *parts)
 {
     server_stop(parts->server);
+    sessions_close(parts->sessions);
     preparer_free(parts->preparer);
     registry_close(parts->registry);
     for (Provider **provider = parts->providers; *provider; provider++)
@@ -33,5 +40,6 @@ void parts_stop(Parts *parts)
     store_close(parts->store);
     launcher_free(parts->launcher);
     g_clear_pointer(&parts->hierarchies, g_array_unref);
-    config_free(parts->config);
+    audit_close(parts->audit);
+    settings_close(parts->settings);
 }

@@ -5,14 +5,16 @@
 #include "daemon/home.h"
 
 typedef struct {
-    Config *config;
+    Settings *settings;
+    Audit *audit;
     GArray *hierarchies;
     Launcher *launcher;
     Store *store;
     Watcher *watcher;
-    Provider *providers[2];
+    Provider *providers[8];
     Registry *registry;
     Preparer *preparer;
+    Sessions *sessions;
     Api api;
     Server *server;
 } Parts;

@@ -36,9 +36,9 @@ static void *perform(void *pointer)
     g_autoptr(GError) error = NULL;
     json_t *result = task->work(task->subject, (Progress){emit, task},
                                 (Wait){NO_DEADLINE, task->writing}, &error);
-    send_line(task, result
-                        ? json_pack("{s:s, s:o}", "type", "done", "result", result)
-                        : json_pack("{s:s, s:o}", "type", "error", "error", error_to_json(error)));
+    send_line(task,
+              result ? json_pack("{s:s, s:o}", "type", "done", "result", result)
+                     : json_pack("{s:s, s:o}", "type", "error", "error", json_from_error(error)));
     fd_close(&task->writing);
     return NULL;
 }

@@ -163,9 +163,3 @@ bool respond_stream(Request *request, const char *content_type, BodySource sourc
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
     return respond(request, MHD_HTTP_OK, response);
 }
-
-json_t *error_to_json(const GError *error)
-{
-    return json_pack("{s:s, s:o}", "code", error_kind_name(error_kind(error)), "message",
-                     json_from_text(error->message));
-}

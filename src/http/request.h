@@ -55,6 +55,3 @@ typedef struct {
 } BodySource;
 
 bool respond_stream(Request *request, const char *content_type, BodySource source);
-
-/* {"code": ..., "message": ...} */
-json_t *error_to_json(const GError *error);

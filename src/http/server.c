@@ -65,11 +65,19 @@ static bool fail_too_large(GError **error)
                 "a request's body takes at most 4 MiB; send more as a file or a stream");
 }
 
+static bool check_caller(const Request *request, GError **error)
+{
+    const Route *route = request->route;
+    return (route->flags & FOR_USERS) || principal_is_operator(&request->principal) ||
+           fail(error, ERROR_FORBIDDEN, "%s %s needs the operator's token", route->method,
+                route->path);
+}
+
 /* Decides all that the headers can. */
 static bool begin(Request *request, const char *method, const char *path, GError **error)
 {
     if (!principal_of_socket(request->socket, &request->principal, error) ||
-        !find_route(request, method, path, error) ||
+        !find_route(request, method, path, error) || !check_caller(request, error) ||
         !((request->route->flags & TAKES_QUERY) ||
           request_read_query(request, no_fields, NULL, error)))
         return false;
@@ -103,7 +111,7 @@ static json_t *report(const GError *error)
 {
     if (error_kind(error) == ERROR_INTERNAL)
         g_warning("%s", error->message);
-    return json_pack("{s:o}", "error", error_to_json(error));
+    return json_pack("{s:o}", "error", json_from_error(error));
 }
 
 static enum MHD_Result answer(Request *request)

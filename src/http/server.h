@@ -11,6 +11,7 @@ enum {
     TAKES_QUERY = 1 << 0,
     TAKES_BODY = 1 << 1,
     TAKES_STREAM = 1 << 2, /* the handler runs before the body has come; see request_receive() */
+    FOR_USERS = 1 << 3, /* else it is the operator's alone; the handler checks what each may do */
 };
 
 typedef struct {

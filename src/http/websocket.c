@@ -17,7 +17,7 @@ enum {
 };
 
 typedef struct {
-    Session *session;
+    WebSocketSession *session;
     void *subject;
     GDestroyNotify release;
 } Upgrade;
@@ -219,8 +219,8 @@ static char *answer_key(const char *key)
     return g_base64_encode(digest, size);
 }
 
-bool respond_websocket(Request *request, Session *session, void *subject, GDestroyNotify release,
-                       GError **error)
+bool respond_websocket(Request *request, WebSocketSession *session, void *subject,
+                       GDestroyNotify release, GError **error)
 {
     Upgrade *upgrade = g_memdup2(&(Upgrade){session, subject, release}, sizeof *upgrade);
     request_afterwards(request, upgrade_free, upgrade);

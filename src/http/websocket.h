@@ -6,11 +6,11 @@
 #include "http/request.h"
 
 typedef struct WebSocket WebSocket;
-typedef void Session(WebSocket *socket, void *subject);
+typedef void WebSocketSession(WebSocket *socket, void *subject);
 
 /* Takes over `subject`. Once the session returns, what it sent is flushed and the socket closed. */
-bool respond_websocket(Request *request, Session *session, void *subject, GDestroyNotify release,
-                       GError **error);
+bool respond_websocket(Request *request, WebSocketSession *session, void *subject,
+                       GDestroyNotify release, GError **error);
 
 /* As request_wait(). */
 Wait websocket_wait(const WebSocket *socket);

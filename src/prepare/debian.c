@@ -46,7 +46,8 @@ bool debian_base(Job *job, Blueprint *blueprint, GError **error)
 {
     const Preparer *preparer = job->preparer;
     g_autofree char *folder = g_build_filename(preparer->builtins, "debian", NULL);
-    g_autofree char *mirror = g_strconcat("MIRROR=", preparer->config->debian.mirror, NULL);
+    g_autoptr(Config) config = settings_get(preparer->settings);
+    g_autofree char *mirror = g_strconcat("MIRROR=", config->debian.mirror, NULL);
     char *env[] = {mirror, "TREE=" TREE, NULL};
     char *none[] = {NULL};
     Scripts scripts = {{folder, "download.sh", none, NULL, env},

@@ -7,16 +7,6 @@
 #include "sandbox/mounts.h"
 #include "sandbox/snapshot.h"
 
-static bool read_limit_policy(G_GNUC_UNUSED const Field *field, json_t *value, void *member,
-                              GError **error)
-{
-    static const char *const names[] = {"strict", "best-effort", NULL};
-    int index = 0;
-    bool known = read_choice(&(Field){.choices = names}, value, &index, error);
-    *(LimitPolicy *)member = LIMITS_STRICT + index;
-    return known;
-}
-
 const Field sandbox_options_fields[] = {
     FIELD_AS("template", SandboxOptions, recipe.template, read_string),
     FIELD_AS("image", SandboxOptions, recipe.image, read_string),
@@ -62,6 +52,23 @@ static LimitSet promised_limits(const SandboxOptions *options)
            (asked->pids ? LIMIT_PIDS : 0);
 }
 
+static bool needs_layers(const SandboxOptions *options)
+{
+    return options->snapshot || options->recipe.template || options->recipe.setup;
+}
+
+Provider *provider_for_options(const Preparer *preparer, const SandboxOptions *options,
+                               GError **error)
+{
+    if (options->provider || needs_layers(options))
+        return registry_provider(preparer->registry, options->provider, error);
+    g_autoptr(Config) config = settings_get(preparer->settings);
+    Provider *provider = registry_provider(preparer->registry, config->sandbox.mode, error);
+    if (!provider)
+        g_prefix_error(error, "sandbox.mode: ");
+    return provider;
+}
+
 /* All that can be refused is, before a build that may take minutes. */
 static bool check(const Preparer *preparer, Provider *provider, SandboxOptions *options,
                   GError **error)
@@ -70,6 +77,8 @@ static bool check(const Preparer *preparer, Provider *provider, SandboxOptions *
     if (options->snapshot && (recipe->template || recipe->image || recipe->setup))
         return fail(error, ERROR_INVALID,
                     "a snapshot brings its own template, image and setup; give it alone");
+    if (provider->plan && needs_layers(options))
+        return provider_lacks(provider, "templates, setup scripts or snapshots", error);
     if (options->workdir && !g_path_is_absolute(options->workdir))
         return fail(error, ERROR_INVALID, "workdir: \"%s\" is not an absolute path",
                     options->workdir);
@@ -77,7 +86,7 @@ static bool check(const Preparer *preparer, Provider *provider, SandboxOptions *
            (!options->user || provider_check_user(provider, options->user, error)) &&
            provider->check_limits(provider, promised_limits(options), error) &&
            command_check(&(Command){.env = options->env}, error) &&
-           mounts_resolve(options->mounts, preparer->store->home, error);
+           (options->fenced || mounts_resolve(options->mounts, preparer->store->home, error));
 }
 
 static void apply(Blueprint *blueprint, SandboxOptions *options)
@@ -92,24 +101,55 @@ static void apply(Blueprint *blueprint, SandboxOptions *options)
     text_replace(&blueprint->workdir, options->workdir);
     g_clear_pointer(&blueprint->machine.mounts, g_array_unref);
     blueprint->machine.mounts = g_steal_pointer(&options->mounts);
+    blueprint->machine.fenced = options->fenced;
+}
+
+static Blueprint *blueprint_by_plan(Provider *provider, const Principal *principal,
+                                    const SandboxOptions *options, Wait wait, GError **error)
+{
+    Wish wish = {
+        .holder = principal_user(principal),
+        .session = json_get_string(options->seat, "session"),
+        .runner = options->runner,
+        .name = options->name,
+        .image = options->recipe.image,
+        .workdir = options->workdir,
+        .resources = &options->resources,
+        .mounts = options->mounts,
+        .fenced = options->fenced,
+    };
+    g_auto(Plan) plan = {0};
+    if (!provider->plan(provider, &wish, &plan, wait, error))
+        return NULL;
+    Blueprint *blueprint = blueprint_new();
+    text_replace(&blueprint->image, plan.image);
+    text_replace(&blueprint->user, plan.user);
+    text_replace(&blueprint->workdir, plan.workdir);
+    text_replace(&blueprint->shell, plan.shell);
+    environment_add(&blueprint->env, plan.env);
+    blueprint->machine.details = json_incref(plan.details);
+    return blueprint;
 }
 
 Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
                               SandboxOptions *options, Keeping keeping, Wait wait, GError **error)
 {
-    Provider *provider = registry_provider(preparer->registry, options->provider, error);
+    Provider *provider = provider_for_options(preparer, options, error);
     g_autofree char *owner = NULL;
     if (!provider || !check(preparer, provider, options, error) ||
         (!options->detached && !(owner = owner_of(principal, error))))
         return NULL;
     Job job = {preparer, options->prepare ? BUILD_MISSING : BUILD_NOTHING, .wait = wait};
-    Blueprint *blueprint = options->snapshot
-                               ? snapshot_restore(preparer->store, options->snapshot, error)
-                               : prepare(&job, &options->recipe, error);
+    Blueprint *blueprint =
+        provider->plan      ? blueprint_by_plan(provider, principal, options, wait, error)
+        : options->snapshot ? snapshot_restore(preparer->store, options->snapshot, error)
+                            : prepare(&job, &options->recipe, error);
     if (!blueprint)
         return NULL;
     apply(blueprint, options);
-    Lifetime lifetime = {options->name, owner, options->ttl, keeping, !options->services};
+    Lifetime lifetime = {
+        options->name, owner, options->ttl, keeping, !options->services, principal_user(principal),
+        options->seat};
     Sandbox *sandbox =
         sandbox_create(preparer->registry, provider, blueprint, lifetime, wait, error);
     if (!sandbox && options->snapshot && error && error_kind(*error) == ERROR_SETUP)

@@ -4,12 +4,6 @@
 #include "auth/principal.h"
 #include "prepare/prepare.h"
 
-typedef enum {
-    LIMITS_UNSET,
-    LIMITS_STRICT,
-    LIMITS_BEST_EFFORT,
-} LimitPolicy;
-
 typedef struct {
     Recipe recipe;
     char *snapshot;
@@ -23,6 +17,11 @@ typedef struct {
     GArray *mounts;
     int64_t ttl;
     bool detached;
+
+    /* For sessions, and not read from a request. Borrowed. */
+    json_t *seat;
+    const char *runner;
+    bool fenced; /* then the mounts are hutchd's own choice */
 } SandboxOptions;
 
 #define SANDBOX_OPTIONS_DEFAULT ((SandboxOptions){.prepare = true, .services = true})
@@ -32,6 +31,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SandboxOptions, sandbox_options_clear)
 
 extern const Field sandbox_options_fields[];
 
-/* Takes the mounts out of `options`. */
+/* The one that is named, or else the default; but only the first provider builds templates. */
+Provider *provider_for_options(const Preparer *preparer, const SandboxOptions *options,
+                               GError **error);
+
+/* Takes the mounts out of `options`, which can name the host's paths and addresses: only the
+ * operator's may be read from a request. The sandbox is the principal's. */
 Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
                               SandboxOptions *options, Keeping keeping, Wait wait, GError **error);

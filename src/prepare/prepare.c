@@ -14,11 +14,11 @@ enum {
     STEPS_MAX = 256 /* an overlay takes 500 layers, an image's and snapshots' included */
 };
 
-Preparer *preparer_new(const Config *config, Store *store, Registry *registry)
+Preparer *preparer_new(Settings *settings, Store *store, Registry *registry)
 {
     Preparer *preparer = g_new(Preparer, 1);
-    *preparer = (Preparer){
-        config, store, registry, path_of_data("templates"), digest_cache_new(), flights_new()};
+    *preparer = (Preparer){settings,           store,        registry, path_of_data("templates"),
+                           digest_cache_new(), flights_new()};
     return preparer;
 }
 
@@ -132,17 +132,29 @@ static void apply_template(Blueprint *blueprint, const Template *template)
     blueprint->controls = json_incref(template->controls);
 }
 
+Template *prepare_template(const Preparer *preparer, const Recipe *recipe, GError **error)
+{
+    g_autoptr(Config) config = settings_get(preparer->settings);
+    const char *reference =
+        recipe->template || recipe->image ? recipe->template : config->sandbox.template;
+    return template_load(preparer->builtins, reference, recipe->image, error);
+}
+
+void job_tidy(const Job *job)
+{
+    if (!job->has_built)
+        return;
+    g_autoptr(Config) config = settings_get(job->preparer->settings);
+    gc_tidy(job->preparer->store, config->store.budget);
+}
+
 Blueprint *prepare(Job *job, const Recipe *recipe, GError **error)
 {
-    const Preparer *preparer = job->preparer;
-    const char *reference =
-        recipe->template || recipe->image ? recipe->template : preparer->config->sandbox.template;
-    g_autoptr(Template) template =
-        template_load(preparer->builtins, reference, recipe->image, error);
+    g_autoptr(Template) template = prepare_template(job->preparer, recipe, error);
     if (!template)
         return NULL;
     g_autoptr(Blueprint) blueprint = blueprint_new();
-    blueprint->template = reference ? g_strdup(template->name) : NULL;
+    blueprint->template = recipe->template || !recipe->image ? g_strdup(template->name) : NULL;
     /* A private mirror that the template opens is open to its steps too. */
     blueprint->machine.resources.network.allow_cidrs =
         g_strdupv(template->resources.network.allow_cidrs);
@@ -151,8 +163,7 @@ Blueprint *prepare(Job *job, const Recipe *recipe, GError **error)
         return NULL;
     apply_template(blueprint, template);
     layer_touch(blueprint->machine.layer);
-    if (job->has_built)
-        gc_tidy(preparer->store, preparer->config->store.budget);
+    job_tidy(job);
     return g_steal_pointer(&blueprint);
 }
 

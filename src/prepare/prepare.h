@@ -2,14 +2,14 @@
 #pragma once
 
 #include "base/progress.h"
-#include "config/config.h"
+#include "config/settings.h"
 #include "sandbox/sandbox.h"
 
 typedef struct Flights Flights;
 
 /* Safe between threads. */
 typedef struct {
-    const Config *config;
+    Settings *settings;
     Store *store;
     Registry *registry;
     char *builtins; /* the folder of the built-in templates */
@@ -17,7 +17,7 @@ typedef struct {
     Flights *flights;
 } Preparer;
 
-Preparer *preparer_new(const Config *config, Store *store, Registry *registry);
+Preparer *preparer_new(Settings *settings, Store *store, Registry *registry);
 void preparer_free(Preparer *preparer);
 
 /* Each may be NULL. */
@@ -45,6 +45,12 @@ typedef struct {
 } Job;
 
 Blueprint *prepare(Job *job, const Recipe *recipe, GError **error);
+
+/* What prepare() would build, with nothing built yet. */
+Template *prepare_template(const Preparer *preparer, const Recipe *recipe, GError **error);
+
+/* Keeps the layers within the budget, if the job has added any. */
+void job_tidy(const Job *job);
 
 /* The built-ins, as the API shows them. */
 json_t *prepare_list(Preparer *preparer, GError **error);

@@ -63,7 +63,8 @@ static bool fetch(void *context, GError **error)
     if (meanwhile)
         return true;
     progress_say(job->progress, PROGRESS_STEP, "Pulling %s", pull->reference);
-    ImageSettings settings = {preparer->config->images.mirrors, preparer->config->images.insecure,
+    g_autoptr(Config) current = settings_get(preparer->settings);
+    ImageSettings settings = {current->images.mirrors, current->images.insecure,
                               preparer->store->home};
     g_autoptr(Image) image =
         image_open(pull->reference, &settings, job->wait, job->progress, error);
@@ -129,8 +130,7 @@ json_t *pull_image(Job *job, const char *reference, GError **error)
     g_autoptr(Layer) layer = NULL;
     json_auto_t *record = obtain(job, reference, &layer, error);
     layer_touch(layer);
-    if (job->has_built)
-        gc_tidy(job->preparer->store, job->preparer->config->store.budget);
+    job_tidy(job);
     return record ? describe(record) : NULL;
 }
 

@@ -1,5 +1,64 @@
 #include "provider/provider.h"
 
+void plan_clear(Plan *plan)
+{
+    g_free(plan->image);
+    g_free(plan->user);
+    g_free(plan->workdir);
+    g_free(plan->shell);
+    g_strfreev(plan->env);
+    json_decref(plan->details);
+}
+
+bool provider_lacks(const Provider *provider, const char *what, GError **error)
+{
+    return fail(error, ERROR_UNSUPPORTED, "the provider \"%s\" has no %s", provider->name, what);
+}
+
+static bool keep_no_limits(Provider *provider, LimitSet limits, GError **error)
+{
+    return !limits || provider_lacks(provider, "limits on cpu, memory or pids", error);
+}
+
+static char *const *no_variables(G_GNUC_UNUSED Provider *provider,
+                                 G_GNUC_UNUSED NetworkMode network)
+{
+    return NULL;
+}
+
+static bool never_freeze(Machine *machine, bool frozen, G_GNUC_UNUSED Wait wait, GError **error)
+{
+    return !frozen || provider_lacks(machine->provider, "way to pause", error);
+}
+
+static bool stay_online(Machine *machine, GError **error)
+{
+    return provider_lacks(machine->provider, "network policies", error);
+}
+
+static Enforcers no_enforcers(G_GNUC_UNUSED Machine *machine, G_GNUC_UNUSED bool runs,
+                              G_GNUC_UNUSED const MachineSpec *spec)
+{
+    return (Enforcers){ENFORCER_NONE};
+}
+
+static int64_t count_nothing(G_GNUC_UNUSED Machine *machine, G_GNUC_UNUSED Counter counter)
+{
+    return -1;
+}
+
+void provider_complete(Provider *provider)
+{
+    static const char *const usual[] = {"shell", "python", "filesystem", NULL};
+    provider->capabilities = provider->capabilities ?: usual;
+    provider->check_limits = provider->check_limits ?: keep_no_limits;
+    provider->environment = provider->environment ?: no_variables;
+    provider->freeze = provider->freeze ?: never_freeze;
+    provider->go_offline = provider->go_offline ?: stay_online;
+    provider->enforcers = provider->enforcers ?: no_enforcers;
+    provider->count = provider->count ?: count_nothing;
+}
+
 bool provider_check_user(const Provider *provider, const char *user, GError **error)
 {
     static const char *const root[] = {"root", "0", "root:root", "0:0", NULL};

@@ -22,7 +22,30 @@ typedef struct {
     Resources resources;
     bool best_effort; /* a limit with no cgroup is kept by weaker means */
     GArray *mounts;   /* of Mount, each after those that it lies in */
+    bool fenced;      /* on the host: it runs no command, and reaches only its mounts' sources */
+    json_t *details;  /* from its provider's plan, or NULL */
 } MachineSpec;
+
+/* What is asked of a provider that builds no layers. Each string may be NULL. */
+typedef struct {
+    const char *holder; /* the user whom it is for; NULL for the operator */
+    const char *session;
+    const char *runner;
+    const char *name, *image, *workdir;
+    const Resources *resources;
+    const GArray *mounts; /* may be NULL */
+    bool fenced;
+} Wish;
+
+/* That provider's answer. What it leaves NULL has its default. */
+typedef struct {
+    char *image, *user, *workdir, *shell;
+    char **env;
+    json_t *details; /* is recorded, and comes back in the MachineSpec */
+} Plan;
+
+void plan_clear(Plan *plan);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
 
 typedef int64_t LimitSet;
 
@@ -66,9 +89,17 @@ typedef struct {
     char *handle; /* by which a later hutchd adopts it */
 } Machine;
 
+/* These may be NULL: capabilities, plan, diagnose, check_limits, environment, sweep, idle, measure,
+ * freeze, go_offline, enforcers, count and capture. */
 struct Provider {
     const char *name;
-    bool has_users; /* else every user of a machine is its root */
+    bool has_users;                  /* else every user of a machine is its root */
+    bool is_host;                    /* its commands run on this machine, with no isolation */
+    bool one_per_user;               /* a user's sessions share one sandbox */
+    const char *const *capabilities; /* by default "shell", "python" and "filesystem" */
+
+    /* Takes the place of a template. It refuses what it cannot honour, such as a network policy. */
+    bool (*plan)(Provider *provider, const Wish *wish, Plan *plan, Wait wait, GError **error);
 
     /* Of Check: what the provider needs of this host. */
     GArray *(*diagnose)(Provider *provider);
@@ -80,7 +111,7 @@ struct Provider {
     char *const *(*environment)(Provider *provider, NetworkMode network);
 
     /* A running machine. */
-    Machine *(*create)(Provider *provider, const MachineSpec *spec, GError **error);
+    Machine *(*create)(Provider *provider, const MachineSpec *spec, Wait wait, GError **error);
 
     /* An earlier hutchd's machine, running or stopped; NULL if nothing is left of it. */
     Machine *(*adopt)(Provider *provider, const char *handle, const MachineSpec *spec);
@@ -128,6 +159,12 @@ struct Provider {
      * and will not start again. */
     bool (*capture)(Machine *machine, Draft *draft, bool last, GError **error);
 };
+
+/* Fills in the calls that a provider leaves out, where doing nothing or refusing will do. */
+void provider_complete(Provider *provider);
+
+/* Fails with "the provider NAME has no WHAT". */
+bool provider_lacks(const Provider *provider, const char *what, GError **error);
 
 /* Refuses a user that a caller names, where it is empty or where that user would be root in all but
  * name. */

@@ -34,6 +34,7 @@ void blueprint_free(Blueprint *blueprint)
     g_strfreev(blueprint->env);
     g_clear_pointer(&blueprint->services, g_ptr_array_unref);
     json_decref(blueprint->controls);
+    json_decref(blueprint->machine.details);
     g_free(blueprint);
 }
 
@@ -45,14 +46,7 @@ void blueprint_set_layer(Blueprint *blueprint, Layer *layer)
 
 void blueprint_apply_resources(Blueprint *blueprint, const Resources *resources)
 {
-    Resources *own = &blueprint->machine.resources;
-    own->cpu = resources->cpu > 0 ? resources->cpu : own->cpu;
-    own->memory = resources->memory ? resources->memory : own->memory;
-    own->pids = resources->pids ? resources->pids : own->pids;
-    if (resources->network.mode != NETWORK_UNSET) {
-        network_policy_clear(&own->network);
-        own->network = network_policy_copy(&resources->network);
-    }
+    resources_apply(&blueprint->machine.resources, resources);
 }
 
 json_t *blueprint_to_json(const Blueprint *blueprint)
@@ -60,7 +54,7 @@ json_t *blueprint_to_json(const Blueprint *blueprint)
     const MachineSpec *machine = &blueprint->machine;
     const Resources *resources = &machine->resources;
     return json_pack(
-        "{s:o, s:o, s:s?, s:s, s:b, s:f, s:I, s:I, s:o, s:b, s:I, s:o, s:s, s:s, s:s, s:o, s:o?, s:O?}",
+        "{s:o, s:o, s:s?, s:s, s:b, s:f, s:I, s:I, s:o, s:b, s:I, s:o, s:s, s:s, s:s, s:o, s:o?, s:O?, s:O*, s:o*}",
         "template", json_from_text(blueprint->template), "image", json_from_text(blueprint->image),
         "snapshot", blueprint->snapshot, "layer",
         blueprint->lost_layer ? blueprint->lost_layer : layer_id(machine->layer), "host_programs",
@@ -70,7 +64,8 @@ json_t *blueprint_to_json(const Blueprint *blueprint)
         mounts_to_json(machine->mounts), "user", blueprint->user, "workdir", blueprint->workdir,
         "shell", blueprint->shell, "env", json_from_environment(blueprint->env), "services",
         blueprint->services ? services_to_json(blueprint->services) : NULL, "controls",
-        blueprint->controls);
+        blueprint->controls, "details", machine->details, "fenced",
+        machine->fenced ? json_true() : NULL);
 }
 
 Blueprint *blueprint_from_json(json_t *record, Layers *layers, GError **error)
@@ -86,7 +81,9 @@ Blueprint *blueprint_from_json(json_t *record, Layers *layers, GError **error)
         FIELD_AS("pids", Blueprint, machine.resources.pids, read_integer),
         FIELD_AS("network", Blueprint, machine.resources.network, read_network_policy),
         FIELD_AS("best_effort", Blueprint, machine.best_effort, read_bool),
-        FIELD_AS("mounts", Blueprint, machine.mounts, read_mounts),
+        FIELD_AS("mounts", Blueprint, machine.mounts, read_mounts, .max = INT_MAX),
+        FIELD_AS("fenced", Blueprint, machine.fenced, read_bool),
+        FIELD_AS("details", Blueprint, machine.details, read_json),
         FIELD(Blueprint, promised, read_integer),
         FIELD(Blueprint, user, read_string),
         FIELD(Blueprint, workdir, read_string),

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "sandbox/internal.h"
+#include "sandbox/use.h"
 #include "wire/fd.h"
 
 enum {
@@ -15,7 +16,7 @@ void conversation_free(Conversation *conversation)
     if (!conversation)
         return;
     channel_close(&conversation->channel);
-    sandbox_unref(conversation->sandbox);
+    sandbox_unuse(conversation->sandbox);
     g_free(conversation);
 }
 
@@ -116,7 +117,7 @@ Conversation *conversation_open(Sandbox *sandbox, MessageType type, const Member
     if (!is_running(sandbox, error))
         return NULL;
     g_autoptr(Conversation) conversation = g_new(Conversation, 1);
-    *conversation = (Conversation){sandbox_ref(sandbox), {.wait = wait}, type};
+    *conversation = (Conversation){sandbox_use(sandbox), {.wait = wait}, type};
     conversation->channel.fd = sandbox->provider->connect(sandbox->machine, wait);
     bool sent = conversation->channel.fd >= 0 ? send_frames(conversation, &frame, error)
                                               : fail_connection(conversation, error);

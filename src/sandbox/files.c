@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "base/units.h"
 #include "wire/fd.h"
 
 enum {
@@ -24,6 +25,41 @@ Conversation *files_open(Sandbox *sandbox, MessageType type, FileRequest request
     if (!guest || (reading && !conversation_expect(guest, MESSAGE_OK, NULL, error)))
         return NULL;
     return g_steal_pointer(&guest);
+}
+
+GBytes *files_read(Sandbox *sandbox, FileRequest request, size_t most, Wait wait, GError **error)
+{
+    request.length = most + 1;
+    g_autoptr(Conversation) guest = files_open(sandbox, REQUEST_READ, request, wait, error);
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    guint8 chunk[CHUNK_SIZE];
+    ssize_t got = -1;
+    while (guest && bytes->len <= most &&
+           (got = conversation_read(guest, chunk, sizeof chunk, error)) > 0)
+        g_byte_array_append(bytes, chunk, (guint)got);
+    g_autofree char *limit = format_size(most);
+    if (got > 0)
+        error_set(error, ERROR_TOO_LARGE, "%s is larger than %s", request.path, limit);
+    return got == 0 ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes)) : NULL;
+}
+
+bool files_write(Sandbox *sandbox, FileRequest request, const void *data, size_t size, Wait wait,
+                 GError **error)
+{
+    g_autoptr(Conversation) guest = files_open(sandbox, REQUEST_WRITE, request, wait, error);
+    return guest && conversation_write(guest, data, size, error) &&
+           conversation_finish(guest, error);
+}
+
+bool files_write_from(Sandbox *sandbox, FileRequest request, int fd, Wait wait, GError **error)
+{
+    g_autoptr(Conversation) guest = files_open(sandbox, REQUEST_WRITE, request, wait, error);
+    char chunk[CHUNK_SIZE];
+    for (ssize_t got; guest && (got = fd_read(fd, chunk, sizeof chunk, wait));)
+        if (got < 0 ? !fail_errno(error, "cannot read what was to be %s", request.path)
+                    : !conversation_write(guest, chunk, (size_t)got, error))
+            return false;
+    return guest && conversation_finish(guest, error);
 }
 
 bool files_change(Sandbox *sandbox, MessageType type, FileRequest request, Wait wait,

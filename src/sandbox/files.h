@@ -11,6 +11,14 @@
 Conversation *files_open(Sandbox *sandbox, MessageType type, FileRequest request, Wait wait,
                          GError **error);
 
+/* A whole file. One of more than `most` bytes is ERROR_TOO_LARGE. */
+GBytes *files_read(Sandbox *sandbox, FileRequest request, size_t most, Wait wait, GError **error);
+
+/* A whole file, from memory or from all that `fd` gives. */
+bool files_write(Sandbox *sandbox, FileRequest request, const void *data, size_t size, Wait wait,
+                 GError **error);
+bool files_write_from(Sandbox *sandbox, FileRequest request, int fd, Wait wait, GError **error);
+
 /* REQUEST_REMOVE or REQUEST_MKDIR. */
 bool files_change(Sandbox *sandbox, MessageType type, FileRequest request, Wait wait,
                   GError **error);

@@ -12,10 +12,12 @@ struct Sandbox {
     Registry *registry;
     char *id;
     char *owner;
+    char *holder;
+    json_t *seat;
     Keeping keeping;
     int64_t created_at;
     Provider *provider;
-    Blueprint *blueprint; /* only its network changes; read that under a lock */
+    Blueprint *blueprint; /* only its resources change; read those under a lock */
 
     /* Spans a whole change, I/O included. What follows changes only under it. */
     GMutex changing;
@@ -31,6 +33,9 @@ struct Sandbox {
     int64_t expires_at;
     GPtrArray *forwards;
 
+    unsigned uses; /* these two need only `mutex` */
+    int64_t used_at;
+
     bool listed; /* under the registry's lock */
 };
 
@@ -40,7 +45,7 @@ struct Registry {
     Watcher *watcher;
     GMutex mutex;
     GHashTable *by_id;   /* holds the references */
-    GHashTable *by_name; /* also has the names of those that are being made */
+    GHashTable *by_name; /* each holder has names of its own; also has those being made */
 };
 
 /* registry.c. With no `id`, a new sandbox gets a fresh one. */

@@ -16,7 +16,14 @@ static void mount_clear(void *mount)
     g_free(((Mount *)mount)->destination);
 }
 
-bool read_mounts(G_GNUC_UNUSED const Field *field, json_t *value, void *member, GError **error)
+GArray *mounts_new(void)
+{
+    GArray *mounts = g_array_new(false, false, sizeof(Mount));
+    g_array_set_clear_func(mounts, mount_clear);
+    return mounts;
+}
+
+bool read_mounts(const Field *field, json_t *value, void *member, GError **error)
 {
     static const Field fields[] = {
         FIELD(Mount, source, read_string, .required = true),
@@ -26,10 +33,9 @@ bool read_mounts(G_GNUC_UNUSED const Field *field, json_t *value, void *member, 
     };
     if (!json_is_array(value))
         return fail_type("a list", value, error);
-    if (json_array_size(value) > MOUNTS_MAX)
+    if (json_array_size(value) > (field->max ? (size_t)field->max : MOUNTS_MAX))
         return fail(error, ERROR_TOO_LARGE, "more than %d", MOUNTS_MAX);
-    GArray *mounts = *(GArray **)member = g_array_new(false, false, sizeof(Mount));
-    g_array_set_clear_func(mounts, mount_clear);
+    GArray *mounts = *(GArray **)member = mounts_new();
     for (size_t i = 0; i < json_array_size(value); i++) {
         g_array_append_vals(mounts, &(Mount){.read_only = true}, 1);
         if (!fields_read(fields, json_array_get(value, i), &g_array_index(mounts, Mount, i), error))

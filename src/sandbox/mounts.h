@@ -3,6 +3,9 @@
 
 #include "provider/provider.h"
 
+/* An empty list of Mount. */
+GArray *mounts_new(void);
+
 /* A GArray * of Mount. */
 FieldReader read_mounts;
 

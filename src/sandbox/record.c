@@ -8,11 +8,12 @@ bool record_save(Sandbox *sandbox, GError **error)
     if (sandbox->keeping != KEPT_RECORDED)
         return true;
     json_t *record = json_pack(
-        "{s:s, s:s, s:s?, s:s?, s:b, s:I, s:I, s:o, s:o}", "provider", sandbox->provider->name,
-        "handle", sandbox->machine->handle, "name", sandbox->name, "owner", sandbox->owner,
-        "paused", sandbox->state == SANDBOX_PAUSED, "created_at", (json_int_t)sandbox->created_at,
-        "expires_at", (json_int_t)sandbox->expires_at, "forwards", forwards_to_json(sandbox),
-        "blueprint", blueprint_to_json(sandbox->blueprint));
+        "{s:s, s:s, s:s?, s:s?, s:b, s:I, s:I, s:o, s:o, s:s*, s:O*}", "provider",
+        sandbox->provider->name, "handle", sandbox->machine->handle, "name", sandbox->name, "owner",
+        sandbox->owner, "paused", sandbox->state == SANDBOX_PAUSED, "created_at",
+        (json_int_t)sandbox->created_at, "expires_at", (json_int_t)sandbox->expires_at, "forwards",
+        forwards_to_json(sandbox), "blueprint", blueprint_to_json(sandbox->blueprint), "holder",
+        sandbox->holder, "seat", sandbox->seat);
     if (!record)
         return fail(error, ERROR_INVALID, "a setting of the sandbox is not valid UTF-8");
     /* No owner outlives a loss of power. */
@@ -74,6 +75,8 @@ static bool adopt(Registry *registry, const char *id, json_t *record, GHashTable
         return true;
     }
     sandbox->owner = g_strdup(json_get_string(record, "owner"));
+    sandbox->holder = g_strdup(json_get_string(record, "holder"));
+    sandbox->seat = json_incref(json_object_get(record, "seat"));
     sandbox->created_at = get_time(record, "created_at");
     sandbox->state = provider->exit_fd(sandbox->machine) < 0           ? SANDBOX_STOPPED
                      : json_is_true(json_object_get(record, "paused")) ? SANDBOX_PAUSED
@@ -100,6 +103,7 @@ bool records_adopt(Registry *registry, GError **error)
     }
     watcher_settle(registry->watcher, -1);
     for (Provider *const *provider = registry->providers; *provider; provider++)
-        (*provider)->sweep(*provider, kept);
+        if ((*provider)->sweep)
+            (*provider)->sweep(*provider, kept);
     return true;
 }

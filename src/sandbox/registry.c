@@ -16,6 +16,7 @@ Sandbox *sandbox_new(Registry *registry, Provider *provider, const char *id, Blu
         .registry = registry,
         .id = id ? g_strdup(id) : id_new(),
         .created_at = wall_clock_ms(),
+        .used_at = wall_clock_ms(),
         .provider = provider,
         .blueprint = blueprint,
         .owner_fd = -1,
@@ -33,6 +34,8 @@ static void sandbox_clear(void *pointer)
     g_ptr_array_unref(sandbox->forwards);
     g_free(sandbox->id);
     g_free(sandbox->owner);
+    g_free(sandbox->holder);
+    json_decref(sandbox->seat);
     g_free(sandbox->name);
 }
 
@@ -58,6 +61,8 @@ Registry *registry_open(Store *store, Provider *const *providers, Watcher *watch
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
+    for (Provider *const *provider = providers; *provider; provider++)
+        provider_complete(*provider);
     if (!records_adopt(registry, error)) {
         registry_close(registry);
         return NULL;
@@ -87,7 +92,7 @@ void registry_close(Registry *registry)
     if (!registry)
         return;
     gc_allow(registry->store, false);
-    g_autoptr(GPtrArray) all = registry_list(registry);
+    g_autoptr(GPtrArray) all = registry_list(registry, &PRINCIPAL_OPERATOR);
     for (unsigned i = 0; i < all->len; i++)
         watcher_defer(registry->watcher, sandbox_chore(all->pdata[i], retire));
     watcher_settle(registry->watcher, -1);
@@ -111,25 +116,53 @@ void registry_settle(const Registry *registry)
 {
     watcher_settle(registry->watcher, SETTLE_PATIENCE_MS);
     for (Provider *const *provider = registry->providers; *provider; provider++)
-        (*provider)->idle(*provider);
+        if ((*provider)->idle)
+            (*provider)->idle(*provider);
     watcher_settle(registry->watcher, SETTLE_PATIENCE_MS);
 }
 
-static Sandbox *look_up(const Registry *registry, const char *name)
+/* Neither a name nor a user's id has a line break. */
+static char *key_of(const char *holder, const char *name)
 {
-    Sandbox *sandbox = g_hash_table_lookup(registry->by_id, name);
-    return sandbox ? sandbox : g_hash_table_lookup(registry->by_name, name);
+    return g_strdup_printf("%s\n%s", holder ? holder : "", name);
 }
 
-Sandbox *registry_find(Registry *registry, const char *name, GError **error)
+static Sandbox *look_up(const Registry *registry, const char *holder, const char *name)
+{
+    g_autofree char *key = key_of(holder, name);
+    Sandbox *sandbox = g_hash_table_lookup(registry->by_id, name);
+    return sandbox ? sandbox : g_hash_table_lookup(registry->by_name, key);
+}
+
+static void forget_name(const Sandbox *sandbox)
+{
+    g_autofree char *key = sandbox->name ? key_of(sandbox->holder, sandbox->name) : NULL;
+    if (key)
+        g_hash_table_remove(sandbox->registry->by_name, key);
+}
+
+static char *suggest_name(const Registry *registry, const char *holder, const char *name)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, registry->by_name);
+    for (void *sandbox; g_hash_table_iter_next(&all, NULL, &sandbox);)
+        if (g_strcmp0(((Sandbox *)sandbox)->holder, holder) == 0)
+            g_ptr_array_add(names, ((Sandbox *)sandbox)->name);
+    g_ptr_array_add(names, NULL);
+    return text_suggestion(name, (const char *const *)names->pdata);
+}
+
+Sandbox *registry_find(Registry *registry, const Principal *principal, const char *name,
+                       GError **error)
 {
     HOLD(&registry->mutex);
-    Sandbox *sandbox = look_up(registry, name);
+    Sandbox *sandbox = look_up(registry, principal_user(principal), name);
+    if (sandbox && !principal_holds(principal, sandbox->holder))
+        sandbox = NULL;
     if (sandbox && sandbox->listed)
         return sandbox_ref(sandbox);
-    g_autofree const char **names =
-        (const char **)g_hash_table_get_keys_as_array(registry->by_name, NULL);
-    g_autofree char *suggestion = text_suggestion(name, names);
+    g_autofree char *suggestion = suggest_name(registry, principal_user(principal), name);
     return fail_null(error, ERROR_NOT_FOUND, "there is no sandbox \"%s\"%s", name,
                      sandbox ? " yet; it is starting" : suggestion);
 }
@@ -141,14 +174,15 @@ static int by_age(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-GPtrArray *registry_list(Registry *registry)
+GPtrArray *registry_list(Registry *registry, const Principal *principal)
 {
     GPtrArray *list = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
     HOLD(&registry->mutex);
     GHashTableIter all;
     g_hash_table_iter_init(&all, registry->by_id);
     for (void *sandbox; g_hash_table_iter_next(&all, NULL, &sandbox);)
-        if (((Sandbox *)sandbox)->listed)
+        if (((Sandbox *)sandbox)->listed &&
+            principal_holds(principal, ((Sandbox *)sandbox)->holder))
             g_ptr_array_add(list, sandbox_ref(sandbox));
     g_ptr_array_sort(list, by_age);
     return list;
@@ -170,8 +204,7 @@ void registry_remove(Sandbox *sandbox)
 {
     Registry *registry = sandbox->registry;
     HOLD(&registry->mutex);
-    if (sandbox->name)
-        g_hash_table_remove(registry->by_name, sandbox->name);
+    forget_name(sandbox);
     g_hash_table_remove(registry->by_id, sandbox->id);
 }
 
@@ -182,13 +215,12 @@ bool registry_name(Sandbox *sandbox, const char *name, GError **error)
         return false;
     HOLD(&sandbox->mutex);
     HOLD(&registry->mutex);
-    const Sandbox *rival = name ? look_up(registry, name) : NULL;
+    const Sandbox *rival = name ? look_up(registry, sandbox->holder, name) : NULL;
     if (rival && rival != sandbox)
         return fail(error, ERROR_CONFLICT, "sandbox %s is already named \"%s\"", rival->id, name);
-    if (sandbox->name)
-        g_hash_table_remove(registry->by_name, sandbox->name);
+    forget_name(sandbox);
     if (name)
-        g_hash_table_insert(registry->by_name, g_strdup(name), sandbox);
+        g_hash_table_insert(registry->by_name, key_of(sandbox->holder, name), sandbox);
     g_free(sandbox->name);
     sandbox->name = g_strdup(name);
     return true;

@@ -1,6 +1,7 @@
 /* All the sandboxes of one hutchd. Safe between threads. */
 #pragma once
 
+#include "auth/principal.h"
 #include "base/watcher.h"
 #include "sandbox/blueprint.h"
 #include "store/store.h"
@@ -9,24 +10,25 @@ typedef struct Registry Registry;
 typedef struct Sandbox Sandbox; /* counted references; one stays valid after it is deleted */
 
 /* Adopts the sandboxes that have records, and destroys those that have none. All that it is given
- * must outlive it. `providers` ends with NULL, and the first is the default. */
+ * must outlive it. `providers` ends with NULL, and the first builds layers. */
 Registry *registry_open(Store *store, Provider *const *providers, Watcher *watcher, GError **error);
 
 /* Stops the detached sandboxes, and deletes the rest. No request may be in progress. */
 void registry_close(Registry *registry);
 
-/* The default for a NULL `name`. */
+/* For a NULL `name`, the one that builds layers. */
 Provider *registry_provider(const Registry *registry, const char *name, GError **error);
 
 /* Before gc: has the providers let go of what they keep ready, and gives the deletions that are
  * under way a moment to free their layers. */
 void registry_settle(const Registry *registry);
 
-/* By id or name. */
-Sandbox *registry_find(Registry *registry, const char *name, GError **error);
+/* By id, or by one of the principal's own names. Another user's sandbox is not found. */
+Sandbox *registry_find(Registry *registry, const Principal *principal, const char *name,
+                       GError **error);
 
-/* Of Sandbox, the oldest first. */
-GPtrArray *registry_list(Registry *registry);
+/* Of Sandbox: those that the principal holds, the oldest first. */
+GPtrArray *registry_list(Registry *registry, const Principal *principal);
 
 Sandbox *sandbox_ref(Sandbox *sandbox);
 void sandbox_unref(Sandbox *sandbox);

@@ -10,6 +10,32 @@ const char *sandbox_id(const Sandbox *sandbox)
     return sandbox->id;
 }
 
+SandboxState sandbox_state(Sandbox *sandbox)
+{
+    HOLD(&sandbox->mutex);
+    return sandbox->state;
+}
+
+Provider *sandbox_provider(const Sandbox *sandbox)
+{
+    return sandbox->provider;
+}
+
+const char *sandbox_holder(const Sandbox *sandbox)
+{
+    return sandbox->holder;
+}
+
+const json_t *sandbox_seat(const Sandbox *sandbox)
+{
+    return sandbox->seat;
+}
+
+const Blueprint *sandbox_blueprint(const Sandbox *sandbox)
+{
+    return sandbox->blueprint;
+}
+
 static void set_state(Sandbox *sandbox, SandboxState state)
 {
     HOLD(&sandbox->mutex);
@@ -58,13 +84,15 @@ Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *bluep
 {
     g_autoptr(Sandbox) sandbox = sandbox_new(registry, provider, NULL, blueprint);
     sandbox->owner = g_strdup(lifetime.owner);
+    sandbox->holder = g_strdup(lifetime.holder);
+    sandbox->seat = json_incref(lifetime.seat);
     sandbox->keeping = lifetime.keeping;
     sandbox->lacks_services = lifetime.skips_services;
     layer_touch(blueprint->machine.layer);
     registry_add(sandbox);
     if (registry_name(sandbox, lifetime.name, error) &&
         provider->check_limits(provider, blueprint->promised, error) &&
-        (sandbox->machine = provider->create(provider, &blueprint->machine, error)) &&
+        (sandbox->machine = provider->create(provider, &blueprint->machine, wait, error)) &&
         (lifetime.skips_services || services_start(sandbox, blueprint->services, wait, error)) &&
         publish(sandbox, lifetime.ttl, error))
         return g_steal_pointer(&sandbox);
@@ -224,13 +252,28 @@ bool sandbox_set_ttl(Sandbox *sandbox, int64_t ttl, GError **error)
            watch_expiry(sandbox, expiry_after(ttl), error) && record_save(sandbox, error);
 }
 
+bool sandbox_set_resources(Sandbox *sandbox, const Resources *resources, GError **error)
+{
+    HOLD(&sandbox->changing);
+    if (sandbox->state != SANDBOX_STOPPED)
+        return true;
+    Resources wanted = *resources;
+    if (sandbox->blueprint->machine.resources.network.mode == NETWORK_OFFLINE)
+        wanted.network = (NetworkPolicy){NETWORK_UNSET};
+    g_mutex_lock(&sandbox->mutex);
+    blueprint_apply_resources(sandbox->blueprint, &wanted);
+    g_mutex_unlock(&sandbox->mutex);
+    return record_save(sandbox, error);
+}
+
 bool sandbox_go_offline(Sandbox *sandbox, GError **error)
 {
     HOLD(&sandbox->changing);
-    if (!sandbox_require(sandbox, SANDBOX_STOPPED, error))
+    if (!sandbox_require(sandbox, SANDBOX_STOPPED, error) ||
+        !sandbox->provider->go_offline(sandbox->machine, error))
         return false;
     g_mutex_lock(&sandbox->mutex);
     blueprint_apply_resources(sandbox->blueprint, &(Resources){.network.mode = NETWORK_OFFLINE});
     g_mutex_unlock(&sandbox->mutex);
-    return sandbox->provider->go_offline(sandbox->machine, error) && record_save(sandbox, error);
+    return record_save(sandbox, error);
 }

@@ -24,6 +24,8 @@ typedef struct {
     int64_t ttl;       /* milliseconds; 0 for none */
     Keeping keeping;
     bool skips_services; /* on its first boot, so that one that fails can be mended */
+    const char *holder;  /* the user whose it is; NULL for the operator */
+    json_t *seat;        /* what a session finds it by, or NULL; see session/seats.h */
 } Lifetime;
 
 /* Takes over the blueprint, and returns once the services are ready. A failure leaves nothing. */
@@ -48,7 +50,17 @@ bool sandbox_set_ttl(Sandbox *sandbox, int64_t ttl, GError **error);
 
 bool sandbox_go_offline(Sandbox *sandbox, GError **error);
 
+/* For its next start, if it is stopped. Takes what is set; one that is offline stays so. */
+bool sandbox_set_resources(Sandbox *sandbox, const Resources *resources, GError **error);
+
 const char *sandbox_id(const Sandbox *sandbox);
+SandboxState sandbox_state(Sandbox *sandbox);
+Provider *sandbox_provider(const Sandbox *sandbox);
+const char *sandbox_holder(const Sandbox *sandbox);
+const json_t *sandbox_seat(const Sandbox *sandbox);
+
+/* Its resources and its layer may change at any moment; the rest may be read. */
+const Blueprint *sandbox_blueprint(const Sandbox *sandbox);
 
 /* As the API shows it. `detailed` adds its usage, and asks it about its services. */
 json_t *sandbox_describe(Sandbox *sandbox, bool detailed, Wait wait);

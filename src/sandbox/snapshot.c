@@ -23,6 +23,10 @@ static Blueprint *capture(Sandbox *sandbox, Wait wait, GError **error)
     Layers *layers = sandbox->registry->store->layers;
     g_auto(Draft) draft = layers_draft(layers);
     g_autoptr(Blueprint) copy = NULL;
+    if (!sandbox->provider->capture) {
+        provider_lacks(sandbox->provider, "snapshots", error);
+        return NULL;
+    }
     {
         HOLD(&sandbox->changing);
         json_auto_t *settings = blueprint_to_json(sandbox->blueprint);

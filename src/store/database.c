@@ -13,10 +13,9 @@ enum {
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
 static const char *const kinds[] = {
-    [TABLE_SANDBOXES] = "sandbox",
-    [TABLE_LAYERS] = "layer",
-    [TABLE_SNAPSHOTS] = "snapshot",
-    [TABLE_IMAGES] = "image",
+    [TABLE_SANDBOXES] = "sandbox", [TABLE_LAYERS] = "layer",         [TABLE_SNAPSHOTS] = "snapshot",
+    [TABLE_IMAGES] = "image",      [TABLE_WORKSPACES] = "workspace", [TABLE_TOKENS] = "token",
+    [TABLE_RUNNERS] = "runner",    [TABLE_USERS] = "user",
 };
 
 struct Database {

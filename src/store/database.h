@@ -11,6 +11,10 @@ typedef enum {
     TABLE_LAYERS,
     TABLE_SNAPSHOTS,
     TABLE_IMAGES,
+    TABLE_WORKSPACES,
+    TABLE_TOKENS,
+    TABLE_RUNNERS,
+    TABLE_USERS,
 } Table;
 
 typedef enum {

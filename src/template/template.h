@@ -1,8 +1,7 @@
 /* A template file, with all that it extends, as one flat description. */
 #pragma once
 
-#include "base/fields.h"
-#include "net/policy.h"
+#include "config/resources.h"
 #include "template/service.h"
 #include "template/step.h"
 
@@ -11,18 +10,6 @@ typedef enum {
     INSTALLATION_DEBIAN,
     INSTALLATION_HOST,
 } Installation;
-
-/* Zero stands for what is not set. */
-typedef struct {
-    double cpu;
-    uint64_t memory;
-    int64_t pids;
-    NetworkPolicy network;
-} Resources;
-
-#define CPU_RANGE .min = 0.01, .max = 4096
-#define MEMORY_RANGE .min = 16 << 20
-#define PIDS_RANGE .min = 8, .max = 1 << 22
 
 typedef struct {
     char *name; /* a built-in's name, or the file's absolute path */

@@ -54,7 +54,8 @@ static void explain(Native *native, GError **error)
     }
 }
 
-static Machine *create(Provider *provider, const MachineSpec *spec, GError **error)
+static Machine *create(Provider *provider, const MachineSpec *spec, G_GNUC_UNUSED Wait wait,
+                       GError **error)
 {
     Native *native = (Native *)provider;
     Machine *machine = spares_take(native->spares, spec);

@@ -1,0 +1,30 @@
+/* The folders of the home that sessions use, and how ids become their names. */
+#pragma once
+
+#include "provider/provider.h"
+
+#define WORKSPACES_FOLDER "workspaces"
+#define SKILLS_FOLDER "skills"
+#define PLUGINS_FOLDER "plugins"
+#define OWN_SKILLS_FOLDER "user-skills" /* these two have a folder for each user */
+#define TEMP_FOLDER "temp"
+
+/* Each run of characters other than A-Z, a-z, 0-9, ".", "_" and "-" becomes "_". Two ids can give
+ * the same name; none gives "." or "..", or one that name_mark() does. */
+char *name_normalize(const char *id);
+char *name_mark(const char *name, const char *digest);
+
+/* A folder's name that no other user has. NULL stands for the operator. */
+char *name_of_user(const char *user);
+
+char *folder_of_user(const char *home, const char *kind, const char *user);
+
+/* With its parents, for its owner alone. */
+bool folder_make(const char *path, GError **error);
+
+/* The `skills` folders of the plugins, sorted. */
+char **folders_of_plugin_skills(const char *home);
+
+/* Of Mount: all that a user who is no admin may reach on the host. Each exists. */
+GArray *folders_of_member(const char *home, const char *user, const char *workspace,
+                          GError **error);

@@ -1,0 +1,16 @@
+session = declare_dependency(
+  link_with: static_library(
+    'session',
+    files(
+      'folders.c',
+      'router.c',
+      'seats.c',
+      'session.c',
+      'skills.c',
+      'sync.c',
+      'workspaces.c',
+    ),
+    dependencies: common,
+  ),
+  dependencies: [prepare, tree],
+)

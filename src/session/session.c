@@ -1,0 +1,289 @@
+#include "session/session.h"
+
+#include "auth/owner.h"
+#include "base/id.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "sandbox/mounts.h"
+#include "sandbox/snapshot.h"
+#include "session/folders.h"
+#include "session/router.h"
+#include "session/seats.h"
+#include "session/skills.h"
+#include "session/workspaces.h"
+
+#define SANDBOX_SCRATCH "/tmp/hutch"
+
+Sessions *sessions_open(Preparer *preparer, Watcher *watcher, Audit *audit, GError **error)
+{
+    Sessions *sessions = g_new(Sessions, 1);
+    *sessions = (Sessions){preparer, audit};
+    if (!(sessions->workspaces = workspaces_open(preparer->store, error)) ||
+        !(sessions->skills = skill_watch_new(preparer->store->home, error))) {
+        sessions_close(sessions);
+        return NULL;
+    }
+    sessions->seats = seats_open(preparer->registry, preparer->settings, watcher);
+    return sessions;
+}
+
+void sessions_close(Sessions *sessions)
+{
+    if (!sessions)
+        return;
+    seats_close(sessions->seats);
+    skill_watch_free(sessions->skills);
+    workspaces_close(sessions->workspaces);
+    g_free(sessions);
+}
+
+void caller_clear(Caller *caller)
+{
+    g_free(caller->session);
+    g_free(caller->sandbox);
+    json_decref(caller->options);
+}
+
+void session_free(Session *session)
+{
+    if (!session)
+        return;
+    sandbox_unuse(session->use);
+    sandbox_unref(session->sandbox);
+    sandbox_options_clear(&session->options);
+    config_unref(session->config);
+    g_free(session->runner);
+    g_free(session->key);
+    g_free(session->scratch);
+    g_free(session);
+}
+
+static const char *home_of(const Session *session)
+{
+    return session->sessions->preparer->store->home;
+}
+
+static const char *user_of(const Session *session)
+{
+    return principal_user(&session->caller->principal);
+}
+
+static void take_rights(Session *session)
+{
+    const Principal *principal = &session->caller->principal;
+    bool on_host = session->provider->is_host;
+    session->may_execute = principal_may_execute(principal, session->config, on_host);
+    session->is_fenced = on_host && !session->may_execute;
+}
+
+/* A model can give this name, so it reaches no further than the session's own sandbox would. */
+static bool find_named(Session *session, GError **error)
+{
+    const Caller *caller = session->caller;
+    Registry *registry = session->sessions->preparer->registry;
+    if (!(session->sandbox = registry_find(registry, &caller->principal, caller->sandbox, error)))
+        return false;
+    bool host_is_open = session->provider->is_host;
+    session->provider = sandbox_provider(session->sandbox);
+    take_rights(session);
+    if (g_strcmp0(sandbox_holder(session->sandbox), user_of(session)) != 0)
+        return fail(error, ERROR_FORBIDDEN, "sandbox %s is another user's; act for that user",
+                    caller->sandbox);
+    return !session->provider->is_host || (host_is_open && !session->is_fenced) ||
+           fail(error, ERROR_FORBIDDEN, "sandbox %s is the host itself", caller->sandbox);
+}
+
+static bool read_options(Session *session, GError **error)
+{
+    const Caller *caller = session->caller;
+    if (!caller->options)
+        return true;
+    if (!caller->principal.by_operator)
+        return fail(error, ERROR_FORBIDDEN, "only the operator chooses a session's sandbox");
+    if (caller->sandbox)
+        return fail(error, ERROR_INVALID, "give a sandbox, or options for a new one, not both");
+    return fields_read(sandbox_options_fields, caller->options, &session->options, error) ||
+           fail_prefix(error, "options: ");
+}
+
+/* Whatever differs here is another sandbox, so no change of role or route inherits the last one. */
+static bool find_own(Session *session, GError **error)
+{
+    const Caller *caller = session->caller;
+    g_autofree char *owner = NULL;
+    if (!session->options.detached && !(owner = owner_of(&caller->principal, error)))
+        return false;
+    take_rights(session);
+    g_autofree char *options = caller->options ? json_text(caller->options) : NULL;
+    session->key =
+        digest_of(user_of(session) ?: "", session->provider->one_per_user ? "" : session->id,
+                  session->provider->name, session->runner ?: "",
+                  session->is_fenced ? "fenced" : "", options ?: "", owner ?: "", NULL);
+    session->sandbox = seats_find(session->sessions->seats, session->key);
+    return true;
+}
+
+Session *session_find(Sessions *sessions, const Caller *caller, GError **error)
+{
+    g_autoptr(Session) session = g_new(Session, 1);
+    *session =
+        (Session){sessions, caller, caller->session ?: "default",
+                  settings_get(sessions->preparer->settings), .options = SANDBOX_OPTIONS_DEFAULT};
+    session->options.detached = true;
+    bool found = identity_check("session", session->id, error) && read_options(session, error) &&
+                 route_session(session, error) &&
+                 (!session->provider || (caller->sandbox ? find_named : find_own)(session, error));
+    return found ? g_steal_pointer(&session) : NULL;
+}
+
+static json_t *future_controls(const Session *session, GError **error)
+{
+    const Preparer *preparer = session->sessions->preparer;
+    if (session->options.snapshot) {
+        g_autoptr(Blueprint) blueprint =
+            snapshot_restore(preparer->store, session->options.snapshot, error);
+        return blueprint ? json_incref(blueprint->controls) ?: json_object() : NULL;
+    }
+    g_autoptr(Template) template = prepare_template(preparer, &session->options.recipe, error);
+    return template ? json_incref(template->controls) : NULL;
+}
+
+char **session_capabilities(const Session *session, GError **error)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    json_auto_t *controls = NULL;
+    if (session->sandbox)
+        controls = json_incref(sandbox_blueprint(session->sandbox)->controls);
+    else if (session->provider && !session->provider->plan &&
+             !(controls = future_controls(session, error)))
+        return NULL;
+    if (session->provider)
+        g_strv_builder_addv(all, (const char **)session->provider->capabilities);
+    const char *name;
+    json_t *control;
+    json_object_foreach (controls, name, control)
+        g_strv_builder_add(all, json_get_string(control, "provider") ?: name);
+    return g_strv_builder_end(all);
+}
+
+/* The operator's limits are for the operator's sandboxes, not for the host or a user's runner. */
+static bool takes_configured_resources(const Session *session)
+{
+    return !session->provider->is_host && !session->runner;
+}
+
+static void add_configured_resources(SandboxOptions *options, const Config *config)
+{
+    Resources asked = options->resources;
+    options->resources = (Resources){0};
+    resources_apply(&options->resources, &config->sandbox.resources);
+    resources_apply(&options->resources, &asked);
+    network_policy_clear(&asked.network);
+    options->limits = options->limits ?: config->sandbox.limits;
+}
+
+static bool prepare_on_host(Session *session, GError **error)
+{
+    SandboxOptions *options = &session->options;
+    if (!options->workdir &&
+        !(options->workdir = workspace_claim(session->sessions->workspaces,
+                                             &session->caller->principal, session->id, error)))
+        return false;
+    if (!(options->fenced = session->is_fenced))
+        return true;
+    g_clear_pointer(&options->mounts, g_array_unref);
+    options->mounts =
+        folders_of_member(home_of(session), user_of(session), options->workdir, error);
+    return options->mounts != NULL;
+}
+
+static Sandbox *make(void *pointer, json_t *seat, Wait wait, GError **error)
+{
+    Session *session = pointer;
+    SandboxOptions *options = &session->options;
+    if (takes_configured_resources(session))
+        add_configured_resources(options, session->config);
+    text_replace(&options->provider, session->provider->name);
+    options->runner = session->runner;
+    options->seat = seat;
+    return sandbox_from_options(session->sessions->preparer, &session->caller->principal, options,
+                                KEPT_RECORDED, wait, error);
+}
+
+static bool wake(void *pointer, Sandbox *sandbox, Wait wait, GError **error)
+{
+    const Session *session = pointer;
+    bool is_configured = session->key && !session->caller->options;
+    return (!is_configured || !takes_configured_resources(session) ||
+            sandbox_set_resources(sandbox, &session->config->sandbox.resources, error)) &&
+           sandbox_start(sandbox, wait, error);
+}
+
+/* A fence is fixed when it is put up, and a sandbox on the host has no files of its own to lose. */
+static void drop_outdated_fence(const Session *session)
+{
+    json_auto_t *wanted = mounts_to_json(session->options.mounts);
+    json_auto_t *actual = mounts_to_json(sandbox_blueprint(session->sandbox)->machine.mounts);
+    if (!json_equal(wanted, actual))
+        sandbox_delete(session->sandbox, true);
+}
+
+bool session_enter(Session *session, Wait wait, GError **error)
+{
+    if (!session->provider)
+        return fail(error, ERROR_FORBIDDEN, "computer_use.runtime is \"none\"");
+    bool on_host = session->provider->is_host;
+    if (on_host && session->key && !prepare_on_host(session, error))
+        return false;
+    if (session->is_fenced && session->sandbox)
+        drop_outdated_fence(session);
+    Tenant tenant = {session->key,
+                     session->sandbox,
+                     user_of(session),
+                     session->provider->one_per_user ? NULL : session->id,
+                     make,
+                     wake,
+                     session};
+    if (!(session->use = seats_take(session->sessions->seats, &tenant, wait, error)))
+        return false;
+    sandbox_unref(session->sandbox);
+    session->sandbox = sandbox_ref(session->use);
+    session->scratch = on_host ? folder_of_user(home_of(session), TEMP_FOLDER, user_of(session))
+                               : g_strdup(SANDBOX_SCRATCH);
+    if (!on_host && !session->runner)
+        skills_sync(session, wait);
+    return true;
+}
+
+char *session_path(const Session *session, const char *path)
+{
+    if (!session->is_fenced)
+        return g_strdup(path);
+    const char *workdir = sandbox_blueprint(session->sandbox)->workdir;
+    g_autofree char *absolute = g_canonicalize_filename(path, workdir);
+    return skills_redirect(home_of(session), user_of(session), absolute) ?: g_strdup(path);
+}
+
+static bool is_mounted(const GArray *mounts, const char *folder)
+{
+    for (unsigned i = 0; mounts && i < mounts->len; i++) {
+        const char *destination = g_array_index(mounts, Mount, i).destination;
+        if (path_is_within(folder, destination) || path_is_within(destination, folder))
+            return true;
+    }
+    return false;
+}
+
+char *session_skills_folder(const Session *session)
+{
+    if (!session->provider || session->provider->is_host)
+        return NULL;
+    const Blueprint *blueprint = session->sandbox ? sandbox_blueprint(session->sandbox) : NULL;
+    const char *workdir = blueprint ? blueprint->workdir : session->options.workdir;
+    g_autofree char *usual = g_build_filename(workdir ?: "/workspace", SKILLS_FOLDER, NULL);
+    /* A project on the host gets no folder that its owner did not ask for. */
+    return g_strdup(
+        is_mounted(blueprint ? blueprint->machine.mounts : session->options.mounts, usual)
+            ? SANDBOX_SCRATCH "/" SKILLS_FOLDER
+            : SKILLS_FOLDER);
+}

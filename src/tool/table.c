@@ -1,0 +1,158 @@
+#include "tool/table.h"
+
+#include "base/schema.h"
+#include "base/text.h"
+
+enum {
+    AUDITED_TEXT_MAX = 1024
+};
+
+static const Tool *const tools[] = {
+    &write_file_tool,
+};
+
+const char *const tool_format_names[] = {"mcp", "openai", "anthropic", NULL};
+
+static bool check_offered(const Tool *tool, const Session *session, char **capabilities,
+                          GError **error)
+{
+    const char *reason = NULL;
+    if (!session->provider)
+        reason = "computer_use.runtime is \"none\"";
+    else if ((tool->flags & TOOL_SANDBOX_ONLY) && session->provider->is_host)
+        reason = "it needs a sandbox, and this session works on the host";
+    else if ((tool->flags & TOOL_EXECUTES) && !session->may_execute)
+        reason = "it needs an admin, and this user is not in computer_use.admins";
+    else if (!g_strv_contains((const char *const *)capabilities, tool->capability))
+        return fail(error, ERROR_FORBIDDEN, "%s is not offered: this session's sandbox has no %s",
+                    tool->name, tool->capability);
+    return !reason || fail(error, ERROR_FORBIDDEN, "%s is not offered: %s", tool->name, reason);
+}
+
+static json_t *describe(const Tool *tool, ToolFormat format)
+{
+    static const char *const schema_keys[] = {[FORMAT_MCP] = "inputSchema",
+                                              [FORMAT_OPENAI] = "parameters",
+                                              [FORMAT_ANTHROPIC] = "input_schema"};
+    json_t *entry =
+        json_pack("{s:s, s:s, s:o}", "name", tool->name, "description", tool->description,
+                  schema_keys[format], fields_schema(tool->parameters));
+    if (format == FORMAT_MCP)
+        json_object_set_new(entry, "annotations",
+                            json_pack("{s:b}", "readOnlyHint", tool->flags & TOOL_READ_ONLY));
+    return format == FORMAT_OPENAI ? json_pack("{s:s, s:o}", "type", "function", "function", entry)
+                                   : entry;
+}
+
+json_t *tools_list(Sessions *sessions, const Caller *caller, ToolFormat format, GError **error)
+{
+    g_autoptr(Session) session = session_find(sessions, caller, error);
+    g_auto(GStrv) capabilities = session ? session_capabilities(session, error) : NULL;
+    if (!capabilities)
+        return NULL;
+    json_t *list = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
+        if (check_offered(tools[i], session, capabilities, NULL))
+            json_array_append_new(list, describe(tools[i], format));
+    return list;
+}
+
+static const Tool *find_offered(const Session *session, const char *name, GError **error)
+{
+    const char *names[G_N_ELEMENTS(tools) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
+        names[i] = tools[i]->name;
+        if (!g_str_equal(names[i], name))
+            continue;
+        g_auto(GStrv) capabilities = session_capabilities(session, error);
+        return capabilities && check_offered(tools[i], session, capabilities, error) ? tools[i]
+                                                                                     : NULL;
+    }
+    g_autofree char *suggestion = text_suggestion(name, names);
+    return fail_null(error, ERROR_NOT_FOUND, "there is no tool \"%.100s\"%s", name, suggestion);
+}
+
+static bool run(const Tool *tool, Call *call, json_t *arguments, GError **error)
+{
+    g_autofree void *values = g_malloc0(tool->size);
+    bool done = fields_read(tool->parameters, arguments, values, error) &&
+                session_enter(call->session, call->wait, error) &&
+                (call->sandbox = call->session->sandbox) && tool->run(call, values, error);
+    fields_clear(tool->parameters, values);
+    return done;
+}
+
+static json_t *perform(const Tool *tool, Session *session, json_t *arguments, Wait wait,
+                       GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    json_auto_t *content = json_array();
+    json_auto_t *data = json_object();
+    Call call = {session, NULL, wait, content, data};
+    if (!run(tool, &call, arguments, &failure)) {
+        if (error_kind(failure) == ERROR_CANCELLED)
+            return fail_null(error, ERROR_CANCELLED, "%s", failure->message);
+        call_say(&call, "Error: %s", failure->message);
+        call_set(&call, "error", json_from_error(failure));
+    }
+    return json_pack("{s:O, s:O, s:b}", "content", content, "data", data, "is_error",
+                     failure || call.is_error);
+}
+
+static json_t *abridge_text(const char *text, size_t size)
+{
+    if (size <= AUDITED_TEXT_MAX)
+        return json_from_bytes(text, size);
+    g_autofree char *start = g_strdup_printf("%.*s... (%zu bytes)", AUDITED_TEXT_MAX, text, size);
+    return json_from_text(start);
+}
+
+static json_t *abridge(json_t *arguments)
+{
+    json_t *abridged = json_object();
+    const char *key;
+    json_t *value;
+    json_object_foreach (arguments, key, value) {
+        g_autofree char *nested =
+            json_is_array(value) || json_is_object(value) ? json_text(value) : NULL;
+        if (strlen(key) > NAME_MAX || json_object_size(abridged) == 32)
+            continue;
+        json_object_set_new(abridged, key,
+                            nested ? abridge_text(nested, strlen(nested))
+                            : json_is_string(value)
+                                ? abridge_text(json_string_value(value), json_string_length(value))
+                                : json_incref(value));
+    }
+    return abridged;
+}
+
+static const char *outcome_of(const json_t *result, const GError *refusal)
+{
+    if (refusal)
+        return error_kind(refusal) == ERROR_CANCELLED ? "cancelled" : "refused";
+    return json_is_true(json_object_get(result, "is_error")) ? "failed" : "ok";
+}
+
+json_t *tools_call(Sessions *sessions, const Caller *caller, const char *name, json_t *arguments,
+                   Wait wait, GError **error)
+{
+    int64_t start = now_ms();
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(Session) session = session_find(sessions, caller, &refusal);
+    const Tool *tool = session ? find_offered(session, name, &refusal) : NULL;
+    json_t *result = tool ? perform(tool, session, arguments, wait, &refusal) : NULL;
+    const char *id = caller->session ?: "default";
+    json_t *cause = refusal
+                        ? json_from_error(refusal)
+                        : json_incref(json_object_get(json_object_get(result, "data"), "error"));
+    audit_record(sessions->audit, &caller->principal,
+                 json_pack("{s:s, s:o, s:o, s:s?, s:o, s:s, s:o?, s:I}", "event", "tool", "tool",
+                           abridge_text(name, strlen(name)), "session",
+                           abridge_text(id, strlen(id)), "sandbox",
+                           session && session->sandbox ? sandbox_id(session->sandbox) : NULL,
+                           "arguments", abridge(arguments), "outcome", outcome_of(result, refusal),
+                           "error", cause, "ms", (json_int_t)(now_ms() - start)));
+    if (refusal)
+        g_propagate_error(error, g_steal_pointer(&refusal));
+    return result;
+}

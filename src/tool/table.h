@@ -1,0 +1,23 @@
+/* The tools, as every front door offers and calls them. */
+#pragma once
+
+#include "tool/tool.h"
+
+extern const Tool write_file_tool;
+
+typedef enum {
+    FORMAT_MCP,
+    FORMAT_OPENAI,
+    FORMAT_ANTHROPIC,
+} ToolFormat;
+
+extern const char *const tool_format_names[];
+
+/* An array of those that the caller may call, always in the same order. Starts nothing. */
+json_t *tools_list(Sessions *sessions, const Caller *caller, ToolFormat format, GError **error);
+
+/* {"content": [...], "data": {...}, "is_error": ...}, also where the arguments are wrong or the
+ * sandbox fails; then `data` has the "error". The call itself fails only where the caller is
+ * refused, as for a tool that is not offered, or has hung up. Each is audited. */
+json_t *tools_call(Sessions *sessions, const Caller *caller, const char *name, json_t *arguments,
+                   Wait wait, GError **error);
