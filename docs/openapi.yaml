@@ -478,8 +478,96 @@ paths:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DiskUsage"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/tools:
+    parameters: &caller
+      - $ref: "#/components/parameters/actFor"
+      - $ref: "#/components/parameters/session"
+      - $ref: "#/components/parameters/sessionSandbox"
+      - $ref: "#/components/parameters/sessionOptions"
+    get:
+      summary: List the tools that this session is offered; starts nothing
+      parameters: [{name: format, in: query, schema: {enum: [mcp, openai, anthropic], default: mcp}}]
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [tools]
+                properties: {tools: {type: array, items: {type: object}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tools/{tool}:
+    parameters: *caller
+    post:
+      summary: Call a tool, in a sandbox that is made or woken if need be
+      description: |
+        The body holds its arguments. Wrong arguments and a failure of the sandbox are results too,
+        for a model to read. A tool that is not offered is `forbidden`.
+      parameters: [{name: tool, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ToolResult"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/skills:
+    parameters: *caller
+    get:
+      summary: List this session's skills, in any runtime
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [skills]
+                properties: {skills: {type: array, items: {$ref: "#/components/schemas/Skill"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/skills/{skill}:
+    parameters: *caller
+    get:
+      summary: One skill, with its text
+      parameters: [{name: skill, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Skill"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions:
+    get:
+      summary: List the sandboxes of sessions; a user sees only their own
+      parameters: [$ref: "#/components/parameters/actFor"]
+      responses:
+        "200": {$ref: "#/components/responses/Sandboxes"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Make or wake a session's sandbox, as a tool call would
+      parameters: *caller
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}:
+    delete:
+      summary: Delete a session's sandboxes; a workspace on the host stays
+      parameters:
+        - {name: session, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/actFor"
+      responses: *done
+
 components:
   parameters:
+    actFor:
+      {name: user, in: query, description: The user to act for; a user's token can name only its own, schema: {type: string}}
+    session: {name: session, in: query, schema: {type: string, default: default}}
+    sessionSandbox:
+      {name: sandbox, in: query, description: One of the user's own to use in place of the session's, schema: {type: string}}
+    sessionOptions:
+      name: options
+      in: query
+      description: |
+        SandboxOptions as JSON, from the operator alone. Other options are another sandbox. Here
+        `detached` is true by default.
+      schema: {type: string}
     sandbox: {name: sandbox, in: path, required: true, description: An id or a name, schema: {type: string}}
     process:
       {name: process, in: path, required: true, description: An id or a service's name, schema: {type: string}}
@@ -631,7 +719,7 @@ components:
       type: object
       additionalProperties: false
       required: [id, name, state, provider, template, image, snapshot, created_at, expires_at, detached,
-                 owner_pid, user, workdir, network, mounts, limits, forwards, controls]
+                 owner_pid, user, workdir, network, mounts, limits, forwards, controls, holder, session]
       properties:
         id: {type: string}
         name: {type: [string, "null"]}
@@ -658,6 +746,8 @@ components:
             pids: {$ref: "#/components/schemas/Limit"}
         forwards: {type: array, items: {$ref: "#/components/schemas/Forward"}}
         controls: {type: object, description: As the template declares them}
+        holder: {type: [string, "null"], description: The user whose it is; null for the operator}
+        session: {type: [string, "null"], description: The session whose alone it is}
         usage:
           description: Only from GET on one sandbox that is not stopped. What the host does not count is null.
           type: object
@@ -853,6 +943,25 @@ components:
         image: {type: [string, "null"]}
         size: {type: integer, description: Bytes on disk of its own layer}
         created_at: {type: string, format: date-time}
+    ToolResult:
+      type: object
+      additionalProperties: false
+      required: [content, data, is_error]
+      properties:
+        content: {type: array, items: {type: object}, description: What a model reads; the blocks are MCP's}
+        data: {type: object, description: The same facts for programs; a failure has an Error under `error`}
+        is_error: {type: boolean}
+    Skill:
+      type: object
+      additionalProperties: false
+      required: [name, description, source, path, problem]
+      properties:
+        name: {type: string}
+        description: {type: string}
+        source: {enum: [home, plugin, user]}
+        path: {type: [string, "null"], description: Where the session's tools find its SKILL.md}
+        problem: {type: [string, "null"], description: Why it has no description}
+        text: {type: [string, "null"]}
     DiskUsage:
       type: object
       additionalProperties: false

@@ -92,6 +92,7 @@ class Hutch:
             **os.environ,
             "HUTCH_HOME": str(self.home),
             "PATH": f"{programs}:{os.environ['PATH']}",
+            "TMPDIR": str(self.folder),
             "G_DEBUG": "fatal-criticals",
             **(env or {}),
         }

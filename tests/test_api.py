@@ -2,8 +2,10 @@
 
 import contextlib
 import hashlib
+import importlib
 import io
 import json
+import pkgutil
 import platform
 import re
 import tarfile
@@ -14,6 +16,7 @@ import openapi_spec_validator
 import pytest
 import yaml
 
+import tours
 from harness import ROOT, UnixConnection, eventually, is_alive
 from rawclient import BINARY, Raw, frame
 
@@ -286,7 +289,7 @@ def tour_templates(call, sandbox, folder):
 
 
 def test_every_operation_behaves_as_described(new_hutch):
-    hutch = new_hutch().start()
+    hutch = new_hutch(config={"sandbox": {"template": "host"}}).start()
     folder = hutch.folder / "given"
     folder.mkdir()
     call = Caller(hutch)
@@ -298,6 +301,8 @@ def test_every_operation_behaves_as_described(new_hutch):
     tour_snapshots(call, sandbox)
     tour_templates(call, sandbox, folder)
     call(f"DELETE {SANDBOX}", sandbox=sandbox)
+    for module in pkgutil.iter_modules(tours.__path__, "tours."):
+        importlib.import_module(module.name).tour(call, hutch)
     assert call("POST /v1/gc", {"budget": 0})["freed"] > 0
     hutch.assert_nothing_is_left()
     call("POST /v1/shutdown")
@@ -340,11 +345,11 @@ def objects_in(schema, wrap=lambda value: value):
 @pytest.fixture(scope="module")
 def places(shared):
     with shared(None).sandbox() as sandbox:
-        yield {"sandbox": sandbox.id, "process": "1", "host_port": 1, "snapshot": "none"}
+        yield {"sandbox": sandbox.id, "process": "1", "host_port": 1}
 
 
 def bare_url(name, places):
-    return url_of(name, {key: places[key] for key in parameters(name, "path")})
+    return url_of(name, {key: places.get(key, "none") for key in parameters(name, "path")})
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
