@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlencode
 
 from hutch import Sandbox
 
@@ -196,6 +197,18 @@ class Hutch:
             data = response.read()
             is_json = response.getheader("Content-Type") == "application/json"
             return response.status, json.loads(data) if is_json else data
+
+    def configure(self, **sections):
+        """Replaces config.json, which a running daemon follows."""
+        draft = self.home / "config.json.new"
+        draft.write_text(json.dumps(sections))
+        self.give(draft).rename(self.home / "config.json")
+
+    def tool(self, name, arguments, **caller):
+        """Calls a tool that is offered, and returns its result. `caller` is the query."""
+        status, result = self.api("POST", f"/v1/tools/{name}?{urlencode(caller)}", arguments)
+        assert status == 200, result
+        return result
 
     def sandbox(self, **options):
         """From `host`, unless the options name something else."""

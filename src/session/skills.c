@@ -117,7 +117,12 @@ static GString *read_text(const json_t *skill, GError **error)
     if (size > TEXT_SIZE_MAX)
         return fail_null(error, ERROR_TOO_LARGE,
                          SKILL_FILE " is over 256 KiB; move some of it to files beside it");
-    return text_decode(data, (size_t)size, NULL, error);
+    GString *text = text_decode(data, (size_t)size, NULL, error);
+    if (text) {
+        g_string_replace(text, "\r\n", "\n", 0);
+        g_strdelimit(text->str, "\r", '\n');
+    }
+    return text;
 }
 
 /* From the front matter. The line of dashes that opens it is YAML too, so lines keep their numbers.
