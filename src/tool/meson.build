@@ -2,6 +2,7 @@ tool = declare_dependency(
   link_with: static_library(
     'tool',
     files(
+      'shell.c',
       'table.c',
       'tool.c',
       'write.c',

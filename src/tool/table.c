@@ -8,6 +8,7 @@ enum {
 };
 
 static const Tool *const tools[] = {
+    &shell_tool,
     &write_file_tool,
 };
 

@@ -3,6 +3,7 @@
 
 #include "tool/tool.h"
 
+extern const Tool shell_tool;
 extern const Tool write_file_tool;
 
 typedef enum {
