@@ -4,6 +4,7 @@
 #include <microhttpd.h>
 
 #include "http/server.h"
+#include "http/transport.h"
 
 enum {
     SEGMENTS_MAX = 2
@@ -11,8 +12,7 @@ enum {
 
 struct Server {
     struct MHD_Daemon *daemon;
-    const Route *routes;
-    void *context;
+    ServerOptions options;
     GMutex mutex;
     GCond one_closed;
     GHashTable *sockets; /* of all open connections */
@@ -22,7 +22,7 @@ struct Server {
 struct Request {
     Server *server;
     struct MHD_Connection *connection;
-    int socket;
+    Transport transport;
     Principal principal;
     const Route *route;
     char *segments[SEGMENTS_MAX];
@@ -31,6 +31,7 @@ struct Request {
 
     unsigned status;
     struct MHD_Response *response;
+    GPtrArray *headers; /* for the response: names and values in turn; or NULL */
     GDestroyNotify afterwards;
     void *leftover;
 };

@@ -1,8 +1,13 @@
 http = declare_dependency(
   link_with: static_library(
     'http',
-    files('progress.c', 'request.c', 'server.c', 'websocket.c'),
+    files('progress.c', 'request.c', 'server.c', 'transport.c', 'websocket.c'),
     dependencies: common,
   ),
-  dependencies: [auth, dependency('libmicrohttpd', version: '>= 0.9.75'), cc.find_library('wslay')],
+  dependencies: [
+    auth,
+    dependency('libmicrohttpd', version: '>= 0.9.75'),
+    dependency('gnutls'),
+    cc.find_library('wslay'),
+  ],
 )

@@ -6,7 +6,7 @@ enum {
 
 void *request_context(const Request *request)
 {
-    return request->server->context;
+    return request->server->options.context;
 }
 
 const Principal *request_principal(const Request *request)
@@ -16,12 +16,17 @@ const Principal *request_principal(const Request *request)
 
 Wait request_wait(const Request *request)
 {
-    return (Wait){NO_DEADLINE, request->socket};
+    return (Wait){NO_DEADLINE, request->transport.fd};
 }
 
 const char *request_segment(const Request *request, unsigned index)
 {
     return request->segments[index];
+}
+
+const char *request_header(const Request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
 json_t *request_body(const Request *request, GError **error)
@@ -112,6 +117,14 @@ void request_afterwards(Request *request, GDestroyNotify function, void *data)
 {
     request->afterwards = function;
     request->leftover = data;
+}
+
+void request_add_response_header(Request *request, const char *name, const char *value)
+{
+    if (!request->headers)
+        request->headers = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(request->headers, g_strdup(name));
+    g_ptr_array_add(request->headers, g_strdelimit(g_strdup(value), "\r\n", ' '));
 }
 
 bool respond(Request *request, unsigned status, struct MHD_Response *response)

@@ -8,7 +8,8 @@
 typedef struct Request Request;
 
 enum {
-    BODY_SIZE_MAX = 4 << 20 /* of a JSON body, and of a WebSocket message */
+    BODY_SIZE_MAX = 4 << 20, /* of a JSON body, and of a WebSocket message */
+    LARGE_BODY_SIZE_MAX = 48 << 20,
 };
 
 void *request_context(const Request *request);
@@ -19,6 +20,9 @@ Wait request_wait(const Request *request);
 
 /* What stood in the place of the route's `index`th "{name}". */
 const char *request_segment(const Request *request, unsigned index);
+
+/* NULL if there is none. The name's case does not matter. */
+const char *request_header(const Request *request, const char *name);
 
 /* An empty body is an empty object. */
 json_t *request_body(const Request *request, GError **error);
@@ -41,6 +45,9 @@ bool request_receive(Request *request, BodySink sink);
 
 /* Calls `function` once the request is over, whether or not its response got through. */
 void request_afterwards(Request *request, GDestroyNotify function, void *data);
+
+/* Adds a header to the response that the request gets, also if that is an error. */
+void request_add_response_header(Request *request, const char *name, const char *value);
 
 /* Takes over `value`. With NULL, the handler has failed, and this returns false. */
 bool respond_json(Request *request, unsigned status, json_t *value);

@@ -1,3 +1,5 @@
+#include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "http/internal.h"
@@ -45,7 +47,7 @@ static bool take_route(Request *request, const Route *route, const Segment *segm
 static bool find_route(Request *request, const char *method, const char *path, GError **error)
 {
     g_autoptr(GString) others = g_string_new(NULL);
-    for (const Route *route = request->server->routes; route->method; route++) {
+    for (const Route *route = request->server->options.routes; route->method; route++) {
         Segment segments[SEGMENTS_MAX] = {0};
         if (!match(route->path, path, segments))
             continue;
@@ -59,10 +61,18 @@ static bool find_route(Request *request, const char *method, const char *path, G
     return fail(error, ERROR_NOT_FOUND, "there is no route %s; GET /v1 lists them", path);
 }
 
-static bool fail_too_large(GError **error)
+static bool check_size(const Request *request, uint64_t size, GError **error)
 {
-    return fail(error, ERROR_TOO_LARGE,
-                "a request's body takes at most 4 MiB; send more as a file or a stream");
+    unsigned most = request->route->flags & TAKES_LARGE_BODY ? LARGE_BODY_SIZE_MAX : BODY_SIZE_MAX;
+    return size <= most ||
+           fail(error, ERROR_TOO_LARGE,
+                "a request's body takes at most %u MiB; send more as a file or a stream",
+                most >> 20);
+}
+
+bool admit_socket_owner(Request *request, Principal *principal, GError **error)
+{
+    return principal_of_socket(request->transport.fd, principal, error);
 }
 
 static bool check_caller(const Request *request, GError **error)
@@ -76,16 +86,15 @@ static bool check_caller(const Request *request, GError **error)
 /* Decides all that the headers can. */
 static bool begin(Request *request, const char *method, const char *path, GError **error)
 {
-    if (!principal_of_socket(request->socket, &request->principal, error) ||
+    if (!request->server->options.admit(request, &request->principal, error) ||
         !find_route(request, method, path, error) || !check_caller(request, error) ||
         !((request->route->flags & TAKES_QUERY) ||
           request_read_query(request, no_fields, NULL, error)))
         return false;
     if (request->route->flags & TAKES_STREAM)
         return request->route->handler(request, error);
-    const char *length = MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
-                                                     MHD_HTTP_HEADER_CONTENT_LENGTH);
-    return !length || g_ascii_strtoull(length, NULL, 10) <= BODY_SIZE_MAX || fail_too_large(error);
+    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    return !length || check_size(request, g_ascii_strtoull(length, NULL, 10), error);
 }
 
 static bool take_body(Request *request, const char *data, size_t size, GError **error)
@@ -95,7 +104,7 @@ static bool take_body(Request *request, const char *data, size_t size, GError **
     if (!request->body)
         request->body = g_string_sized_new(size);
     g_string_append_len(request->body, data, (gssize)size);
-    return request->body->len <= BODY_SIZE_MAX || fail_too_large(error);
+    return check_size(request, request->body->len, error);
 }
 
 static bool finish(Request *request, GError **error)
@@ -122,6 +131,9 @@ static enum MHD_Result answer(Request *request)
             error_set(&error, ERROR_INTERNAL, "the answer could not be written as JSON");
         respond_json(request, error_kind_status(error_kind(error)), report(error));
     }
+    const GPtrArray *headers = request->headers;
+    for (unsigned i = 0; headers && i < headers->len; i += 2)
+        MHD_add_response_header(request->response, headers->pdata[i], headers->pdata[i + 1]);
     return MHD_queue_response(request->connection, request->status, request->response);
 }
 
@@ -143,6 +155,17 @@ static void release_sink(Request *request)
     request->sink = (BodySink){0};
 }
 
+static bool send_all(Transport transport, const GString *text, Wait wait)
+{
+    for (size_t sent = 0; sent < text->len;) {
+        ssize_t put = transport_send(transport, text->str + sent, text->len - sent);
+        if (put < 0 && (errno != EAGAIN || !wait_for(wait, transport.fd, POLLOUT)))
+            return false;
+        sent += (size_t)MAX(put, 0);
+    }
+    return true;
+}
+
 /* Answers before the body has ended, which it may never do, and hangs up. libmicrohttpd takes no
  * response in the middle of a body, so this one goes past it. */
 static enum MHD_Result refuse(Request *request, const GError *error)
@@ -150,20 +173,33 @@ static enum MHD_Result refuse(Request *request, const GError *error)
     unsigned status = error_kind_status(error_kind(error));
     json_auto_t *object = report(error);
     g_autofree char *body = json_text(object);
-    g_autofree char *text =
-        g_strdup_printf("HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: application/json\r\n"
-                        "Content-Length: %zu\r\n\r\n%s",
-                        status, MHD_get_reason_phrase_for(status), strlen(body), body);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "HTTP/1.1 %u %s\r\n", status, MHD_get_reason_phrase_for(status));
+    for (unsigned i = 0; request->headers && i < request->headers->len; i++)
+        g_string_append_printf(text, i % 2 ? "%s\r\n" : "%s: ", (char *)request->headers->pdata[i]);
+    g_string_append_printf(
+        text,
+        "Connection: close\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
+        strlen(body), body);
     Wait wait = wait_at_most(WAIT_FOREVER, LINGER_MS);
     release_sink(request);
-    if (fd_write(request->socket, text, strlen(text), wait))
-        linger(request->socket, wait);
+    if (send_all(request->transport, text, wait))
+        linger(request->transport.fd, wait);
     return MHD_NO;
 }
 
 static int socket_of(struct MHD_Connection *connection)
 {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static Transport transport_of(const Server *server, struct MHD_Connection *connection)
+{
+    Transport transport = {socket_of(connection)};
+    if (server->options.tls_key)
+        transport.tls =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+    return transport;
 }
 
 /* Called once for the headers, then for each piece of the body, and once at its end. */
@@ -175,7 +211,7 @@ static enum MHD_Result serve(void *server, struct MHD_Connection *connection, co
     Request *request = *state;
     if (!request) {
         request = *state = g_new(Request, 1);
-        *request = (Request){server, connection, socket_of(connection)};
+        *request = (Request){server, connection, transport_of(server, connection)};
         return begin(request, method, path, &error) ? MHD_YES : refuse(request, error);
     }
     if (!*size)
@@ -197,6 +233,7 @@ static void release(G_GNUC_UNUSED void *server, G_GNUC_UNUSED struct MHD_Connect
         request->afterwards(request->leftover);
     if (request->body)
         g_string_free(request->body, true);
+    g_clear_pointer(&request->headers, g_ptr_array_unref);
     for (size_t i = 0; i < SEGMENTS_MAX; i++)
         g_free(request->segments[i]);
     g_free(request);
@@ -227,14 +264,14 @@ static size_t keep_escapes(G_GNUC_UNUSED void *nothing,
     return strlen(text);
 }
 
-Server *server_start(int listener, const Route *routes, void *context, GError **error)
+Server *server_start(int listener, ServerOptions options, GError **error)
 {
     Server *server = g_new(Server, 1);
-    *server =
-        (Server){.routes = routes, .context = context, .sockets = g_hash_table_new(NULL, NULL)};
+    *server = (Server){.options = options, .sockets = g_hash_table_new(NULL, NULL)};
     const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
-                           MHD_ALLOW_UPGRADE | MHD_USE_SUPPRESS_DATE_NO_CLOCK;
-    struct MHD_OptionItem options[] = {
+                           MHD_ALLOW_UPGRADE | MHD_USE_SUPPRESS_DATE_NO_CLOCK |
+                           (options.tls_key ? MHD_USE_TLS : 0);
+    struct MHD_OptionItem items[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track, server},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)release},
@@ -242,10 +279,13 @@ Server *server_start(int listener, const Route *routes, void *context, GError **
         {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY},
         {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, true},
+        {options.tls_key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, (void *)options.tls_key},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options.tls_certificate},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END},
     };
-    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, serve, server, MHD_OPTION_ARRAY,
-                                      options, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, serve, server, MHD_OPTION_ARRAY, items,
+                                      MHD_OPTION_END);
     if (server->daemon)
         return server;
     error_set_errno(error, "cannot start the HTTP server");

@@ -12,6 +12,7 @@ enum {
     TAKES_BODY = 1 << 1,
     TAKES_STREAM = 1 << 2, /* the handler runs before the body has come; see request_receive() */
     FOR_USERS = 1 << 3, /* else it is the operator's alone; the handler checks what each may do */
+    TAKES_LARGE_BODY = 1 << 4, /* with TAKES_BODY: up to LARGE_BODY_SIZE_MAX */
 };
 
 typedef struct {
@@ -23,8 +24,23 @@ typedef struct {
 
 typedef struct Server Server;
 
-/* Takes over `listener`. `context` is for request_context(). */
-Server *server_start(int listener, const Route *routes, void *context, GError **error);
+/* Says whom a request is from, or refuses it. Only its headers have come, and it has no route yet.
+ * `principal` starts zeroed. */
+typedef bool Admit(Request *request, Principal *principal, GError **error);
+
+/* By principal_of_socket(). */
+Admit admit_socket_owner;
+
+/* What these point to must outlive the server. */
+typedef struct {
+    const Route *routes;
+    void *context; /* for request_context() */
+    Admit *admit;
+    const char *tls_certificate, *tls_key; /* PEM text; NULL for plain HTTP */
+} ServerOptions;
+
+/* Takes over `listener`. */
+Server *server_start(int listener, ServerOptions options, GError **error);
 
 /* Hangs up on every client, and returns once their handlers have. */
 void server_stop(Server *server);
