@@ -55,7 +55,8 @@ const Route api_routes[] = {
     {"POST", "/v1/images/pull", post_pull, TAKES_BODY},
 
     {"GET", "/v1/tools", get_tools, TAKES_QUERY | FOR_USERS},
-    {"POST", "/v1/tools/{tool}", post_tool, TAKES_QUERY | TAKES_BODY | FOR_USERS},
+    {"POST", "/v1/tools/{tool}", post_tool,
+     TAKES_QUERY | TAKES_BODY | TAKES_LARGE_BODY | FOR_USERS},
     {"GET", "/v1/skills", get_skills, TAKES_QUERY | FOR_USERS},
     {"GET", "/v1/skills/{skill}", get_skill, TAKES_QUERY | FOR_USERS},
     {"GET", "/v1/sessions", get_sessions, TAKES_QUERY | FOR_USERS},

@@ -24,8 +24,8 @@ bool parts_start(Parts *parts, const Home *home, GError **error)
     parts->api = (Api){parts->settings, parts->store,    parts->registry,
                        parts->preparer, parts->sessions, parts->audit};
     int listener = home_listen(home, error);
-    return listener >= 0 &&
-           (parts->server = server_start(listener, api_routes, &parts->api, error));
+    ServerOptions options = {api_routes, &parts->api, admit_socket_owner};
+    return listener >= 0 && (parts->server = server_start(listener, options, error));
 }
 
 void parts_stop(Parts *parts)

@@ -25,7 +25,7 @@ typedef struct {
 /* wslay reads frames, and judges them. They are written here, because wslay lets nothing go out
  * once the peer has broken a rule, not even a message that says which. */
 struct WebSocket {
-    int fd;
+    Transport transport;
     wslay_event_context_ptr framing;
     Buffer incoming;
     Reader unread; /* of `incoming` */
@@ -60,7 +60,7 @@ static ssize_t pull(wslay_event_context_ptr framing, uint8_t *data, size_t size,
     ssize_t got = 1;
     if (!socket->messages.length && !socket->unread.left) {
         uint8_t *place = buffer_reserve(&socket->incoming, CHUNK_SIZE);
-        got = place ? recv(socket->fd, place, CHUNK_SIZE, 0) : 0;
+        got = place ? transport_receive(socket->transport, place, CHUNK_SIZE) : 0;
         socket->unread = (Reader){place, got > 0 ? (size_t)got : 0};
     }
     if (!socket->messages.length && got > 0)
@@ -131,7 +131,7 @@ bool websocket_flush(WebSocket *socket, GError **error)
 {
     Buffer *outgoing = &socket->outgoing;
     ssize_t put =
-        outgoing->length ? send(socket->fd, outgoing->data, outgoing->length, MSG_NOSIGNAL) : 0;
+        outgoing->length ? transport_send(socket->transport, outgoing->data, outgoing->length) : 0;
     buffer_consume(outgoing, put > 0 ? (size_t)put : 0);
     return put >= 0 || errno == EAGAIN || fail_gone(error);
 }
@@ -144,13 +144,13 @@ bool websocket_is_congested(const WebSocket *socket)
 struct pollfd websocket_interest(const WebSocket *socket, bool wants_messages)
 {
     bool congested = websocket_is_congested(socket);
-    return (struct pollfd){socket->fd,
+    return (struct pollfd){socket->transport.fd,
                            POLLRDHUP | (wants_messages ? POLLIN : 0) | (congested ? POLLOUT : 0)};
 }
 
 Wait websocket_wait(const WebSocket *socket)
 {
-    return (Wait){NO_DEADLINE, socket->fd};
+    return (Wait){NO_DEADLINE, socket->transport.fd};
 }
 
 void websocket_send_json(WebSocket *socket, json_t *value)
@@ -174,19 +174,20 @@ static void close_politely(WebSocket *socket)
     put_frame(socket, WSLAY_CONNECTION_CLOSE, &code, sizeof code);
     uint8_t *scrap = buffer_reserve(&socket->incoming, CHUNK_SIZE);
     while (scrap && websocket_flush(socket, NULL) && websocket_is_congested(socket) &&
-           wait_for(websocket_wait(socket), socket->fd, POLLIN | POLLOUT))
-        recv(socket->fd, scrap, CHUNK_SIZE, 0);
-    shutdown(socket->fd, SHUT_RDWR);
+           wait_for(websocket_wait(socket), socket->transport.fd, POLLIN | POLLOUT))
+        transport_receive(socket->transport, scrap, CHUNK_SIZE);
+    shutdown(socket->transport.fd, SHUT_RDWR);
 }
 
+/* Under TLS, `fd` is one end of a pair that libmicrohttpd serves only once this has returned. */
 static void on_upgraded(void *pointer, G_GNUC_UNUSED struct MHD_Connection *connection,
-                        G_GNUC_UNUSED void *state, const char *early, size_t size, MHD_socket fd,
+                        void *request, const char *early, size_t size, G_GNUC_UNUSED MHD_socket fd,
                         struct MHD_UpgradeResponseHandle *handle)
 {
     static const struct wslay_event_callbacks callbacks = {pull, discard,
                                                            .on_msg_recv_callback = on_message};
     const Upgrade *upgrade = pointer;
-    WebSocket socket = {fd, .unread = {(const uint8_t *)early, size},
+    WebSocket socket = {((Request *)request)->transport, .unread = {(const uint8_t *)early, size},
                         .closing_code = WSLAY_CODE_NORMAL_CLOSURE};
     if (wslay_event_context_server_init(&socket.framing, &callbacks, &socket) == 0) {
         wslay_event_config_set_max_recv_msg_length(socket.framing, BODY_SIZE_MAX);
