@@ -1,14 +1,13 @@
 #include "image/credential-helper.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/program.h"
 #include "image/blob.h"
 #include "wire/fd.h"
 
@@ -16,35 +15,6 @@ enum {
     ANSWER_MAX = 64 << 10,
     ANSWER_MS = 60 * 1000, /* time enough to unlock a keyring */
 };
-
-/* Starts `program get` in a session of its own. Returns its pid, or -1. */
-static pid_t spawn(char *program, int input, int output)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-
-    sigset_t signals;
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-    pid_t pid = -1;
-    char *argv[] = {program, "get", NULL};
-    int failure = posix_spawnp(&pid, program, &actions, &attributes, argv, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    errno = failure;
-    return failure ? -1 : pid;
-}
 
 /* The output is a file, not a pipe, which an agent that the helper leaves running would hold open.
  */
@@ -66,7 +36,8 @@ static bool run(char *program, const char *server, Wait wait, Blob *output, GErr
         return false;
     pid_t pid = -1;
     if (pwrite(input.fd, server, strlen(server), 0) >= 0)
-        pid = spawn(program, input.fd, output->fd);
+        pid = spawn_program(
+            &(Spawn){(char *[]){program, "get", NULL}, .stdio = {input.fd, output->fd, -1}});
     if (pid < 0)
         return fail_errno(error, "cannot run %s", program);
     return await(pid, wait_at_most(wait, ANSWER_MS)) ||
