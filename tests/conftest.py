@@ -85,6 +85,13 @@ def coding(hutch):
     return hutch
 
 
+@pytest.fixture
+def data(coding):
+    """`hutch`, with the templates `reader` and `data` prepared too."""
+    coding.cli("setup", "--template", "data")
+    return coding
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if "coding" in item.fixturenames:

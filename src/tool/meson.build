@@ -2,9 +2,17 @@ tool = declare_dependency(
   link_with: static_library(
     'tool',
     files(
+      'edit.c',
+      'exchange.c',
+      'format.c',
+      'page.c',
+      'read.c',
+      'replace.c',
       'shell.c',
       'table.c',
       'tool.c',
+      'transfer.c',
+      'turn.c',
       'write.c',
     ),
     dependencies: common,

@@ -4,7 +4,11 @@
 #include "tool/tool.h"
 
 extern const Tool shell_tool;
+extern const Tool read_file_tool;
 extern const Tool write_file_tool;
+extern const Tool edit_file_tool;
+extern const Tool upload_file_tool;
+extern const Tool download_file_tool;
 
 typedef enum {
     FORMAT_MCP,
