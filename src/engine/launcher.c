@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -9,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "auth/owner.h"
 #include "base/lock.h"
 #include "base/paths.h"
 #include "wire/fd.h"
@@ -157,6 +159,23 @@ int launcher_boot(Launcher *launcher, const BootOrder *order, int *tap, GError *
     bool booted = socket >= 0 && receive_answer(socket, &init, NULL, error) &&
                   (!order->tap || receive_answer(socket, tap, NULL, error));
     return booted ? fd_steal(&init) : -1;
+}
+
+int launcher_start_local(Launcher *launcher, const LocalOrder *order, GError **error)
+{
+    auto_buffer frame = {0};
+    record_put(&frame, ORDER_START_LOCAL, local_order_members, order);
+    auto_fd socket = send_order(launcher, &frame, -1, error);
+    auto_fd guest = -1;
+    return socket >= 0 && receive_answer(socket, &guest, NULL, error) ? fd_steal(&guest) : -1;
+}
+
+int launcher_find_init(const Launcher *launcher, const char *folder)
+{
+    g_autofree char *path = g_build_filename(launcher->home, folder, INIT_LINK, NULL);
+    g_autofree char *name = g_file_read_link(path, NULL);
+    auto_fd init = name ? owner_open(name) : -1;
+    return poll(&(struct pollfd){init, POLLIN}, 1, 0) == 0 ? fd_steal(&init) : -1;
 }
 
 bool launcher_order(Launcher *launcher, OrderType type, int taken, int *brought, GError **error)

@@ -21,6 +21,13 @@ int launcher_open_folder(const Launcher *launcher, const char *name, GError **er
 /* Returns PID 1's pidfd. `*tap` is set if the order asks for one. */
 int launcher_boot(Launcher *launcher, const BootOrder *order, int *tap, GError **error);
 
+/* Returns hutch-guest's pidfd. */
+int launcher_start_local(Launcher *launcher, const LocalOrder *order, GError **error);
+
+/* The pidfd that one of those two gave for `folder`, even if its answer never came; -1 if that
+ * process has ended. */
+int launcher_find_init(const Launcher *launcher, const char *folder);
+
 /* For the orders that take and bring at most a descriptor. `brought` may be NULL. */
 bool launcher_order(Launcher *launcher, OrderType type, int taken, int *brought, GError **error);
 

@@ -4,5 +4,5 @@ engine = declare_dependency(
     files('cgroup.c', 'hierarchy.c', 'ids.c', 'launcher.c', 'orders.c'),
     dependencies: common,
   ),
-  dependencies: base,
+  dependencies: [auth, base],
 )

@@ -22,6 +22,13 @@ const Member tree_order_members[] = {
     {0},
 };
 
+const Member local_order_members[] = {
+    MEMBER(LocalOrder, folder, STRING),
+    MEMBER(LocalOrder, argv, STRV),
+    MEMBER(LocalOrder, umask, U32),
+    {0},
+};
+
 bool fail_with_answer(Reader payload, GError **error)
 {
     uint32_t kind = reader_u32(&payload);

@@ -27,6 +27,7 @@ typedef enum {
     ORDER_COPY,      /* copies the upper `from` to the new layer `to`; DONE holds its size */
     ORDER_MERGE,     /* the same, from several layers, the lowest first */
     ORDER_MOVE,      /* writes `from` to disk and renames it `to`; DONE holds its size */
+    ORDER_START_LOCAL, /* LocalOrder. DONE brings hutch-guest's pidfd. */
     ORDER_COUNT,
 
     ANSWER_DONE,
@@ -54,6 +55,14 @@ typedef struct {
     const char *to;
 } TreeOrder;
 
+/* hutch-guest as a plain process of the host. */
+typedef struct {
+    const char *folder; /* gets GUEST_SOCKET and INIT_LINK */
+    char **argv;
+    uint32_t umask;
+} LocalOrder;
+
+extern const Member local_order_members[];
 extern const Member boot_order_members[];
 extern const Member tree_order_members[];
 

@@ -22,7 +22,8 @@ pid_t children_fork(Children *children, const int *keep, size_t count)
     if (pid == 0) {
         if (!fd_close_others(keep, count))
             _exit(EXIT_FAILURE);
-        file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
+        if (children->expendable)
+            file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
     }
     return pid;
 }
@@ -51,6 +52,20 @@ pid_t children_reap(Children *children)
     return 0;
 }
 
+/* No fork escapes a signal to a group, so this outruns a fork bomb. A child's group holds only our
+ * descendants, as no process can join a session that it was not born in. */
+static bool kill_child(pid_t pid)
+{
+    /* A /proc of another PID namespace would give numbers that mean other processes here. */
+    siginfo_t state;
+    if (waitid(P_PID, (id_t)pid, &state, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+        return false;
+    pid_t group = getsid(pid) != getsid(0) ? getpgid(pid) : 0;
+    if (group > 1)
+        kill(-group, SIGKILL);
+    return kill(pid, SIGKILL) == 0;
+}
+
 void children_kill_strays(Children *children)
 {
     auto_fd list = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
@@ -65,13 +80,16 @@ void children_kill_strays(Children *children)
                 pid = pid * 10 + (text[i] - '0');
                 continue;
             }
-            if (!find_helper(children, pid)) {
-                /* No fork escapes a signal to a group, so this outruns a fork bomb. */
-                pid_t group = getpgid(pid);
-                kill(group > 1 && group != getpgrp() ? -group : pid, SIGKILL);
-                children->strays = true;
-            }
+            children->strays |= !find_helper(children, pid) && kill_child(pid);
             pid = 0;
         }
     }
+}
+
+void children_end_all(void)
+{
+    Children all = {0};
+    for (children_kill_strays(&all); all.strays; children_kill_strays(&all))
+        for (int how = __WALL; waitpid(-1, NULL, how) > 0;)
+            how |= WNOHANG;
 }

@@ -17,6 +17,7 @@
 #include "wire/fd.h"
 
 typedef struct {
+    const Setting *setting;
     Channel *channel;
     FileRequest request;
     Buffer reply;
@@ -190,7 +191,7 @@ static const struct {
 static void perform(Job *job, uint32_t type)
 {
     Identity identity;
-    if (!identity_prepare(&identity, job->request.actor, &job->reply))
+    if (!identity_prepare(&identity, job->setting, job->request.actor, &job->reply))
         return;
     if (!identity_assume(&identity) || !operations[type].run(job)) {
         job->reply.length = 0;
@@ -202,12 +203,12 @@ static void perform(Job *job, uint32_t type)
     }
 }
 
-void serve_file(Channel *channel, const Frame *frame)
+void serve_file(const Setting *setting, Channel *channel, const Frame *frame)
 {
     /* The request must outlast the frames that follow it. */
     auto_buffer bytes = {0};
     buffer_put(&bytes, frame->payload.data, frame->payload.left);
-    Job job = {.channel = channel};
+    Job job = {setting, channel};
     if (frame->type < COUNT(operations) && operations[frame->type].run &&
         record_get((Reader){bytes.data, bytes.length}, file_request_members, &job.request))
         perform(&job, frame->type);

@@ -1,6 +1,7 @@
 #include "guest/guest.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -68,9 +69,10 @@ static int64_t plan_waits(const Guest *guest, Buffer *waits)
 
 static void reap(Guest *guest)
 {
-    struct signalfd_siginfo signals[2];
+    struct signalfd_siginfo signals[2] = {0};
     if (read(guest->signals, signals, sizeof signals) < 0)
         return;
+    guest->ending = signals[0].ssi_signo == SIGTERM || signals[1].ssi_signo == SIGTERM;
     for (pid_t pid; (pid = children_reap(&guest->spawner.children));) {
         if (guest->spawner.spare.pid == pid)
             spawner_dismiss(&guest->spawner);
@@ -82,15 +84,20 @@ static void reap(Guest *guest)
         children_kill_strays(&guest->spawner.children);
 }
 
+/* A sandbox's workload can reach the socket too. Only a peer outside has no pid here. */
+static bool is_from_outside(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == 0;
+}
+
 static void accept_client(Guest *guest)
 {
     auto_fd fd = accept4(guest->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0 && errno != EAGAIN)
         wait_sleep(WAIT_FOREVER, SHORTAGE_MS);
-    /* The workload can reach the socket too. Only a peer outside has no pid here. */
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.pid != 0)
+    if (fd < 0 || (guest->setting->is_init && !is_from_outside(fd)))
         return;
     Client *client = malloc(sizeof *client);
     if (!client)
@@ -182,7 +189,7 @@ static void advance(Guest *guest, const struct pollfd *waits)
 
 void guest_serve(Guest *guest)
 {
-    for (auto_buffer waits = {0};;) {
+    for (auto_buffer waits = {0}; !guest->ending;) {
         int64_t deadline = plan_waits(guest, &waits);
         struct pollfd *list = (struct pollfd *)waits.data;
         if (!waits.failed && poll(list, waits.length / sizeof *list, poll_timeout(deadline)) >= 0) {

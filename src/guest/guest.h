@@ -1,4 +1,4 @@
-/* The state of PID 1, which serves every command from one poll() loop. */
+/* The state of the guest's main process, which serves every command from one poll() loop. */
 #pragma once
 
 #include "guest/command.h"
@@ -17,15 +17,16 @@ typedef struct Client {
 } Client;
 
 typedef struct {
+    const Setting *setting;
     int listener;
     int signals;
-    uint64_t watched_memory; /* for the watchdog; 0 for none */
     int64_t next_watch;
     Spawner spawner;
     Command *commands; /* the oldest first */
     Client *clients;
     uint32_t last_id;
+    bool ending;
 } Guest;
 
-/* Returns only if poll() fails. */
+/* Returns on SIGTERM, where that is among its signals, or if poll() fails. */
 void guest_serve(Guest *guest);

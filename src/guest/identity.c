@@ -32,13 +32,12 @@ static void file_close(FILE **file)
 
 #define auto_file __attribute__((cleanup(file_close))) FILE
 
-/* A number, and root, need no entry: an image may have no /etc/passwd at all. */
-static bool find_user(Identity *identity, const char *user)
+/* With no `name`, it looks for the identity's uid. */
+static bool find_entry(Identity *identity, const char *name)
 {
-    bool numeric = parse_id(user, &identity->uid);
     auto_file *file = fopen("/etc/passwd", "re");
     for (struct passwd *entry; file && (entry = fgetpwent(file));) {
-        if (numeric ? entry->pw_uid != identity->uid : strcmp(entry->pw_name, user) != 0)
+        if (name ? strcmp(entry->pw_name, name) != 0 : entry->pw_uid != identity->uid)
             continue;
         identity->uid = entry->pw_uid;
         identity->gid = entry->pw_gid;
@@ -47,6 +46,15 @@ static bool find_user(Identity *identity, const char *user)
         snprintf(identity->shell, sizeof identity->shell, "%s", entry->pw_shell);
         return true;
     }
+    return false;
+}
+
+/* A number, and root, need no entry: an image may have no /etc/passwd at all. */
+static bool find_user(Identity *identity, const char *user)
+{
+    bool numeric = parse_id(user, &identity->uid);
+    if (find_entry(identity, numeric ? NULL : user))
+        return true;
     identity->gid = identity->uid;
     return numeric || strcmp(user, "root") == 0;
 }
@@ -79,9 +87,6 @@ static bool look_up(Identity *identity, const char *spelling, Buffer *failure)
     char *group = user ? strchr(user, ':') : NULL;
     if (group)
         *group++ = '\0';
-    identity->uid = identity->gid = identity->group_count = 0;
-    identity->name[0] = identity->home[0] = identity->shell[0] = '\0';
-
     if (!user || !find_user(identity, user))
         put_failure(failure, EINVAL, "the sandbox has no user \"%s\"", user ? user : "");
     else if (group && !find_group(identity, group))
@@ -89,6 +94,12 @@ static bool look_up(Identity *identity, const char *spelling, Buffer *failure)
     else if (!group && identity->uid != 0)
         find_memberships(identity);
     return failure->length == 0;
+}
+
+static void look_up_own(Identity *identity)
+{
+    identity->uid = geteuid();
+    find_entry(identity, NULL);
 }
 
 bool make_folders(const char *path)
@@ -107,15 +118,20 @@ bool make_folders(const char *path)
                                       (S_ISDIR(status.st_mode) || fail_with(EEXIST)));
 }
 
-bool identity_prepare(Identity *identity, Actor actor, Buffer *failure)
+bool identity_prepare(Identity *identity, const Setting *setting, Actor actor, Buffer *failure)
 {
-    if (!look_up(identity, actor.user, failure))
+    identity->uid = identity->gid = identity->group_count = 0;
+    identity->name[0] = identity->home[0] = identity->shell[0] = '\0';
+    if (!setting->has_users)
+        look_up_own(identity);
+    else if (!look_up(identity, actor.user, failure))
         return false;
+    identity->is_own = !setting->has_users || (identity->uid == 0 && identity->gid == 0);
     /* The caller may have been elsewhere before, and an image's directory may be relative. */
     if (chdir("/") == 0 && (!*actor.workdir || chdir(actor.workdir) == 0))
         return true;
     if (errno == ENOENT && make_folders(actor.workdir) && chdir(actor.workdir) == 0 &&
-        chown(".", identity->uid, identity->gid) == 0)
+        (!setting->has_users || chown(".", identity->uid, identity->gid) == 0))
         return true;
     put_failure(failure, errno == ENOSPC ? ENOSPC : EINVAL,
                 "cannot enter the working directory %s: %s", actor.workdir, strerror(errno));
@@ -124,7 +140,7 @@ bool identity_prepare(Identity *identity, Actor actor, Buffer *failure)
 
 bool identity_assume(const Identity *identity)
 {
-    if (identity->uid == 0 && identity->gid == 0)
+    if (identity->is_own)
         return true;
     return setgroups(identity->group_count, identity->groups) == 0 && setgid(identity->gid) == 0 &&
            setuid(identity->uid) == 0;

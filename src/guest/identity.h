@@ -1,9 +1,10 @@
-/* The sandbox's users. Its /etc/passwd may be anything, even a FIFO, so PID 1 never calls these. */
+/* The sandbox's users. Its /etc/passwd may be anything, even a FIFO, so only helpers call these. */
 #pragma once
 
 #include <limits.h>
 #include <sys/types.h>
 
+#include "guest/setting.h"
 #include "wire/protocol.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
 };
 
 typedef struct {
+    bool is_own; /* the guest runs as this user already */
     uid_t uid;
     gid_t gid;
     gid_t groups[GROUPS_MAX];
@@ -22,7 +24,7 @@ typedef struct {
 
 /* Looks up the actor's user, and moves to its working directory. On failure, `failure` gets a
  * FAILED frame. */
-bool identity_prepare(Identity *identity, Actor actor, Buffer *failure);
+bool identity_prepare(Identity *identity, const Setting *setting, Actor actor, Buffer *failure);
 
 /* Becomes that user for good. */
 bool identity_assume(const Identity *identity);

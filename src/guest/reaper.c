@@ -29,7 +29,7 @@ const Member reaper_report_members[] = {
 /* The reaper and its child share this, and all other memory, until the exec. */
 typedef struct {
     const ExecRequest *request;
-    unsigned pids;
+    const Setting *setting;
     int stdio[3];
     Identity identity;
     char *const *argv;
@@ -44,7 +44,7 @@ static bool take_stdio(const Launch *launch)
         if (dup2(launch->stdio[fd], fd) < 0)
             return false;
         /* So that the user can open /dev/stdout. The host's /dev/null refuses, and needs none. */
-        if (launch->identity.uid != 0 && fchown(fd, launch->identity.uid, -1) < 0)
+        if (!launch->identity.is_own && fchown(fd, launch->identity.uid, -1) < 0)
             continue;
     }
     return !(launch->request->flags & EXEC_PTY) || ioctl(0, TIOCSCTTY, 0) == 0;
@@ -69,9 +69,9 @@ static const char *why_missing(const char *program)
 static _Noreturn void execute(Launch *launch)
 {
     const char *cwd = launch->request->cwd;
-    struct rlimit pids = {launch->pids, launch->pids};
+    struct rlimit pids = {launch->setting->pids, launch->setting->pids};
     if (!take_stdio(launch) || !identity_assume(&launch->identity) || !reset_signals() ||
-        (launch->pids && setrlimit(RLIMIT_NPROC, &pids) < 0)) {
+        (launch->setting->pids && setrlimit(RLIMIT_NPROC, &pids) < 0)) {
         put_failure(&launch->failure, errno, "cannot set the command up: %s", strerror(errno));
         _exit(EXIT_CANNOT_EXECUTE);
     }
@@ -109,7 +109,7 @@ static const char *own_shell(const Identity *identity)
 static pid_t start(Launch *launch)
 {
     const ExecRequest *request = launch->request;
-    if (!identity_prepare(&launch->identity, request->actor, &launch->failure))
+    if (!identity_prepare(&launch->identity, launch->setting, request->actor, &launch->failure))
         return -1;
     set_environment(launch);
     char *shell[] = {NULL, request->flags & EXEC_LOGIN ? "-l" : NULL, NULL};
@@ -160,10 +160,10 @@ static void attend(int socket, Launch *launch)
             report(socket, MESSAGE_EXITED, (uint32_t)status, !has_children());
 }
 
-static bool attend_next(int socket, Buffer *storage, unsigned pids)
+static bool attend_next(int socket, Buffer *storage, const Setting *setting)
 {
     ExecRequest request = {0};
-    Launch launch = {&request, pids};
+    Launch launch = {&request, setting};
     Frame frame;
     for (int fd = 0; fd < 3; fd++)
         if (!packet_receive(socket, storage, &frame, &launch.stdio[fd]))
@@ -176,7 +176,7 @@ static bool attend_next(int socket, Buffer *storage, unsigned pids)
     return understood;
 }
 
-void reaper_run(int socket, const ExecRequest *request, const int stdio[3], unsigned pids)
+void reaper_run(int socket, const ExecRequest *request, const int stdio[3], const Setting *setting)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "hutch-reaper");
@@ -185,8 +185,8 @@ void reaper_run(int socket, const ExecRequest *request, const int stdio[3], unsi
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
 
-    attend(socket, &(Launch){request, pids, {stdio[0], stdio[1], stdio[2]}});
-    for (Buffer storage = {0}; attend_next(socket, &storage, pids);)
+    attend(socket, &(Launch){request, setting, {stdio[0], stdio[1], stdio[2]}});
+    for (Buffer storage = {0}; attend_next(socket, &storage, setting);)
         continue;
     _exit(EXIT_SUCCESS);
 }

@@ -1,8 +1,9 @@
 /* The process that starts a command, and inherits its orphans. It reports on a SOCK_SEQPACKET
  * socket: STARTED or FAILED, then EXITED. It takes another command once none of the last is left,
- * and exits when PID 1 hangs up. */
+ * and exits when the guest hangs up. */
 #pragma once
 
+#include "guest/setting.h"
 #include "wire/protocol.h"
 
 typedef struct {
@@ -12,9 +13,8 @@ typedef struct {
 
 extern const Member reaper_report_members[];
 
-/* `pids` is how many processes a command's user may have; 0 for any number. */
 _Noreturn void reaper_run(int socket, const ExecRequest *request, const int stdio[3],
-                          unsigned pids);
+                          const Setting *setting);
 
-/* PID 1's side: gives a free reaper the bytes of an ExecRequest. Fails past PACKET_MAX. */
+/* The guest's side: gives a free reaper the bytes of an ExecRequest. Fails past PACKET_MAX. */
 bool reaper_assign(int socket, Reader request, const int stdio[3]);

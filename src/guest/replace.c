@@ -28,9 +28,16 @@ static bool fill(int fd, const FileRequest *request, Source source)
 static bool write_in_place(const char *path, const FileRequest *request, Source source)
 {
     int how = request->flags & FILE_APPEND ? O_APPEND : O_TRUNC;
-    mode_t mode = request->flags & FILE_SET_MODE ? 0600 : 0644;
+    mode_t mode = request->flags & FILE_SET_MODE ? 0600 : 0666;
     auto_fd fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | how, mode);
     return fd >= 0 && fill(fd, request, source);
+}
+
+static mode_t usual_mode(void)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
 }
 
 /* `old` is NULL for a new file. */
@@ -46,7 +53,7 @@ static bool write_beside(const char *path, const char *folder, const struct stat
         return old && errno == EACCES && write_in_place(path, request, source);
     if (old && fchown(fd, old->stx_uid, old->stx_gid) < 0)
         return unlink(temporary) == 0 && write_in_place(path, request, source);
-    mode_t mode = old ? old->stx_mode & 07777 : 0644;
+    mode_t mode = old ? old->stx_mode & 07777 : usual_mode();
     if (fill(fd, request, source) && ((request->flags & FILE_SET_MODE) || fchmod(fd, mode) == 0) &&
         rename(temporary, path) == 0)
         return true;

@@ -94,20 +94,20 @@ static void list_processes(Guest *guest, Client *client, const ProcessRequest *r
     frame_put(&client->reply, MESSAGE_END, NULL, 0);
 }
 
-/* For a host with no freezer. */
+/* For a host with no freezer. From anyone but PID 1, this signal would reach the host's own. */
 static void freeze(Guest *guest, Client *client, const ProcessRequest *request)
 {
-    (void)guest;
-    answer(client, kill(-1, request->first ? SIGSTOP : SIGCONT) == 0 || errno == ESRCH,
+    int number = request->first ? SIGSTOP : SIGCONT;
+    answer(client, guest->setting->is_init ? kill(-1, number) == 0 || errno == ESRCH : fail_with(ENOTSUP),
            "signal the sandbox's processes");
 }
 
 static void hand_to_worker(Guest *guest, Client *client, const Frame *frame)
 {
     /* Whoever can connect to a forward must not be able to leave no room for a command. */
-    const Spawner *spawner = &guest->spawner;
-    if (frame->type == REQUEST_CONNECT && spawner->pids &&
-        spawner->children.helpers.length / sizeof(pid_t) >= spawner->pids / 2) {
+    unsigned pids = guest->setting->pids;
+    if (frame->type == REQUEST_CONNECT && pids &&
+        guest->spawner.children.helpers.length / sizeof(pid_t) >= pids / 2) {
         put_failure(&client->reply, EAGAIN, "the sandbox has too many forwarded connections");
         return;
     }
@@ -115,7 +115,10 @@ static void hand_to_worker(Guest *guest, Client *client, const Frame *frame)
     if (pid == 0) {
         prctl(PR_SET_NAME, "hutch-worker");
         client->channel.wait = WAIT_FOREVER;
-        (frame->type == REQUEST_CONNECT ? serve_port : serve_file)(&client->channel, frame);
+        if (frame->type == REQUEST_CONNECT)
+            serve_port(&client->channel, frame);
+        else
+            serve_file(guest->setting, &client->channel, frame);
         _exit(EXIT_SUCCESS);
     }
     if (pid < 0)

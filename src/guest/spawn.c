@@ -35,9 +35,11 @@ static bool open_pipes(const ExecRequest *request, Spawned *ours, int stdio[3])
     return stdio[0] >= 0;
 }
 
-static bool open_terminal(const ExecRequest *request, Spawned *ours, int stdio[3])
+static bool open_terminal(const Setting *setting, const ExecRequest *request, Spawned *ours, int stdio[3])
 {
-    int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    /* A workload can replace the link /dev/ptmx, and on a host only root may open the other. */
+    const char *path = setting->is_init ? "/dev/pts/ptmx" : "/dev/ptmx";
+    int master = open(path, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     struct winsize size = {request->rows, request->cols};
     ours->output[0] = master;
     if (master < 0 || unlockpt(master) < 0 || ioctl(master, TIOCSWINSZ, &size) < 0)
@@ -88,7 +90,7 @@ static bool fork_reaper(Spawner *spawner, const ExecRequest *request, const int 
     pid_t pid =
         fd_set_nonblocking(ours) ? children_fork(&spawner->children, kept, COUNT(kept)) : -1;
     if (pid == 0)
-        reaper_run(theirs, request, stdio, spawner->pids);
+        reaper_run(theirs, request, stdio, spawner->setting);
     if (pid > 0)
         *reaper = (Reaper){pid, fd_steal(&ours)};
     return pid > 0;
@@ -99,7 +101,7 @@ bool spawn(Spawner *spawner, const ExecRequest *request, Reader bytes, Spawned *
     int stdio[] = {-1, -1, -1};
     *spawned = NOTHING_SPAWNED;
     bool started =
-        (request->flags & EXEC_PTY ? open_terminal : open_pipes)(request, spawned, stdio) &&
+        (request->flags & EXEC_PTY ? open_terminal(spawner->setting, request, spawned, stdio) : open_pipes(request, spawned, stdio)) &&
         (use_spare(spawner, bytes, stdio, &spawned->reaper) ||
          fork_reaper(spawner, request, stdio, &spawned->reaper));
     for (size_t i = 0; i < COUNT(stdio); i++)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "guest/children.h"
+#include "guest/setting.h"
 #include "wire/protocol.h"
 #include "wire/wait.h"
 
@@ -13,17 +14,17 @@ typedef struct {
 
 typedef struct {
     Children children;
-    unsigned pids; /* how many processes a command's user may have; 0 for any number */
+    const Setting *setting;
     Reaper spare;
     int64_t spare_until;
     Buffer storage; /* for a reaper's report */
 } Spawner;
 
-#define SPAWNER(limit) ((Spawner){.pids = (limit), .spare.socket = -1, .spare_until = NO_DEADLINE})
+#define SPAWNER(given) ((Spawner){.children.expendable = (given)->is_init, .setting = (given), .spare.socket = -1, .spare_until = NO_DEADLINE})
 
 #define NOTHING_SPAWNED ((Spawned){.reaper.socket = -1, .input = -1, .output = {-1, -1}})
 
-/* PID 1's ends, all non-blocking; -1 for what the command does not have. */
+/* The guest's ends, all non-blocking; -1 for what the command does not have. */
 typedef struct {
     Reaper reaper;
     int input;

@@ -49,7 +49,7 @@ static pid_t find_culprit(uint64_t limit)
 
 int64_t watchdog_deadline(const Guest *guest)
 {
-    return guest->watched_memory && guest->spawner.children.helpers.length ? guest->next_watch
+    return guest->setting->watched_memory && guest->spawner.children.helpers.length ? guest->next_watch
                                                                            : NO_DEADLINE;
 }
 
@@ -58,7 +58,7 @@ void watchdog_advance(Guest *guest)
     if (watchdog_deadline(guest) == NO_DEADLINE || now_ms() < guest->next_watch)
         return;
     guest->next_watch = now_ms() + INTERVAL_MS;
-    pid_t culprit = find_culprit(guest->watched_memory);
+    pid_t culprit = find_culprit(guest->setting->watched_memory);
     if (!culprit)
         return;
     pid_t session = getsid(culprit);

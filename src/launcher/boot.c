@@ -97,8 +97,7 @@ static bool await_exec(int child, GError **error)
            fail(error, ERROR_EXHAUSTED, "the sandbox was killed while it started");
 }
 
-/* Before the first process goes on, so that no hutchd can lose track of it. */
-static bool record_init(const char *folder, pid_t pid, GError **error)
+bool record_init(const char *folder, pid_t pid, GError **error)
 {
     g_autofree char *name = owner_of(&(Principal){pid}, error);
     g_autofree char *link = g_build_filename(folder, INIT_LINK, NULL);

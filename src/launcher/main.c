@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "launcher/boot.h"
+#include "launcher/local.h"
 #include "launcher/network.h"
 #include "launcher/trees.h"
 #include "launcher/userns.h"
@@ -23,6 +24,7 @@ static OrderHandler *const handlers[ORDER_COUNT] = {
     [ORDER_PROBE] = order_probe,       [ORDER_REMOVE] = order_remove,
     [ORDER_MEASURE] = order_measure,   [ORDER_COPY] = order_copy,
     [ORDER_MOVE] = order_move,         [ORDER_MERGE] = order_merge,
+    [ORDER_START_LOCAL] = order_start_local,
 };
 
 static void reset_signals(void)
@@ -57,6 +59,8 @@ static _Noreturn void work(Worker *worker, int socket, const GError *unprepared)
         frame.type >= ORDER_COUNT)
         _exit(EXIT_FAILURE);
     worker->order = frame.payload;
+    if (frame.type == ORDER_START_LOCAL)
+        unprepared = NULL;
     if (unprepared || !handlers[frame.type](worker, &error))
         answer_failed(worker->socket, unprepared ? unprepared : error);
     _exit(EXIT_SUCCESS);

@@ -5,6 +5,7 @@ executable(
     'confine.c',
     'filter.c',
     'init.c',
+    'local.c',
     'main.c',
     'mounts.c',
     'network.c',
