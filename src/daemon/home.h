@@ -1,12 +1,15 @@
 /* Makes a home, and becomes its one daemon. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 
 typedef struct {
     char *path; /* canonical */
     int folder;
-    int lock; /* -1 if another hutchd serves the home */
+    int lock;              /* -1 if another hutchd serves the home */
+    mode_t starters_umask; /* for commands on the host; hutchd's own is stricter */
 } Home;
 
 /* Waits for a hutchd that is still starting or ending. */

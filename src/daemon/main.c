@@ -49,9 +49,9 @@ static void shed_starters_limits(void)
 }
 
 /* Every thread inherits the mask. */
-static bool become_daemon(sigset_t *endings, GError **error)
+static bool become_daemon(Home *home, sigset_t *endings, GError **error)
 {
-    umask(077);
+    home->starters_umask = umask(077);
     sigemptyset(endings);
     sigaddset(endings, SIGTERM);
     sigaddset(endings, SIGINT);
@@ -75,8 +75,8 @@ static bool serve(int *starter, GError **error)
                fail(error, ERROR_CONFLICT, "another hutchd serves %s; `hutch shutdown` ends it",
                     home.path);
     g_auto(Parts) parts = {0};
-    if (!become_daemon(&endings, error) || (*starter >= 0 && !home_take_stdio(&home, error)) ||
-        !parts_start(&parts, &home, error))
+    if (!become_daemon(&home, &endings, error) ||
+        (*starter >= 0 && !home_take_stdio(&home, error)) || !parts_start(&parts, &home, error))
         return false;
     g_message("hutchd " HUTCH_VERSION " serves %s, as process %d", home.path, getpid());
     if (*starter >= 0)

@@ -1,5 +1,6 @@
 #include "daemon/parts.h"
 
+#include "provider/local/local.h"
 #include "provider/native/native.h"
 
 bool parts_start(Parts *parts, const Home *home, GError **error)
@@ -16,8 +17,11 @@ bool parts_start(Parts *parts, const Home *home, GError **error)
         !(parts->watcher = watcher_new(error)) ||
         !(parts->providers[0] =
               native_open(config, parts->store, parts->hierarchies, parts->watcher, error)) ||
+        !(parts->providers[1] = local_open(parts->store, home->starters_umask, error)) ||
         !(parts->registry = registry_open(parts->store, parts->providers, parts->watcher, error)))
         return false;
+    if (g_strcmp0(config->sandbox.mode, "local") == 0)
+        g_warning("sandbox.mode is \"local\": commands run on this host, with no isolation");
     parts->preparer = preparer_new(parts->settings, parts->store, parts->registry);
     if (!(parts->sessions = sessions_open(parts->preparer, parts->watcher, parts->audit, error)))
         return false;

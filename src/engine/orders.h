@@ -17,16 +17,16 @@ enum {
 };
 
 typedef enum {
-    ORDER_BOOT,      /* BootOrder. DONE brings PID 1's pidfd, and a second DONE the tap. */
-    ORDER_OPEN_TAP,  /* takes a sandbox's pidfd; DONE brings its tap */
-    ORDER_DROP_TAP,  /* takes a sandbox's pidfd */
-    ORDER_START_NET, /* DONE brings the control socket of a new hutch-net */
-    ORDER_PROBE,     /* tries to make the namespaces of a sandbox */
-    ORDER_REMOVE,    /* TreeOrder, as the rest: removes each of `from` */
-    ORDER_MEASURE,   /* DONE holds the size of all of `from` */
-    ORDER_COPY,      /* copies the upper `from` to the new layer `to`; DONE holds its size */
-    ORDER_MERGE,     /* the same, from several layers, the lowest first */
-    ORDER_MOVE,      /* writes `from` to disk and renames it `to`; DONE holds its size */
+    ORDER_BOOT,        /* BootOrder. DONE brings PID 1's pidfd, and a second DONE the tap. */
+    ORDER_OPEN_TAP,    /* takes a sandbox's pidfd; DONE brings its tap */
+    ORDER_DROP_TAP,    /* takes a sandbox's pidfd */
+    ORDER_START_NET,   /* DONE brings the control socket of a new hutch-net */
+    ORDER_PROBE,       /* tries to make the namespaces of a sandbox */
+    ORDER_REMOVE,      /* TreeOrder, as the rest: removes each of `from` */
+    ORDER_MEASURE,     /* DONE holds the size of all of `from` */
+    ORDER_COPY,        /* copies the upper `from` to the new layer `to`; DONE holds its size */
+    ORDER_MERGE,       /* the same, from several layers, the lowest first */
+    ORDER_MOVE,        /* writes `from` to disk and renames it `to`; DONE holds its size */
     ORDER_START_LOCAL, /* LocalOrder. DONE brings hutch-guest's pidfd. */
     ORDER_COUNT,
 

@@ -19,11 +19,16 @@
 #include "wire/fd.h"
 
 static OrderHandler *const handlers[ORDER_COUNT] = {
-    [ORDER_BOOT] = order_boot,         [ORDER_OPEN_TAP] = order_open_tap,
-    [ORDER_DROP_TAP] = order_drop_tap, [ORDER_START_NET] = order_start_net,
-    [ORDER_PROBE] = order_probe,       [ORDER_REMOVE] = order_remove,
-    [ORDER_MEASURE] = order_measure,   [ORDER_COPY] = order_copy,
-    [ORDER_MOVE] = order_move,         [ORDER_MERGE] = order_merge,
+    [ORDER_BOOT] = order_boot,
+    [ORDER_OPEN_TAP] = order_open_tap,
+    [ORDER_DROP_TAP] = order_drop_tap,
+    [ORDER_START_NET] = order_start_net,
+    [ORDER_PROBE] = order_probe,
+    [ORDER_REMOVE] = order_remove,
+    [ORDER_MEASURE] = order_measure,
+    [ORDER_COPY] = order_copy,
+    [ORDER_MOVE] = order_move,
+    [ORDER_MERGE] = order_merge,
     [ORDER_START_LOCAL] = order_start_local,
 };
 

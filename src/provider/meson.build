@@ -2,6 +2,7 @@ provider = declare_dependency(
   link_with: static_library(
     'provider',
     files(
+      'local/local.c',
       'native/doctor.c',
       'native/host.c',
       'native/machine.c',

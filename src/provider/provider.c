@@ -64,6 +64,11 @@ bool provider_check_user(const Provider *provider, const char *user, GError **er
     static const char *const root[] = {"root", "0", "root:root", "0:0", NULL};
     if (!*user)
         return fail(error, ERROR_INVALID, "the user is empty; name one, or leave it out");
+    if (provider->is_host)
+        return g_str_equal(user, g_get_user_name()) ||
+               fail(error, ERROR_UNSUPPORTED,
+                    "cannot act as \"%s\": on the host, everything runs as %s, like hutchd", user,
+                    g_get_user_name());
     return provider->has_users || g_strv_contains(root, user) ||
            fail(error, ERROR_UNSUPPORTED,
                 "cannot act as \"%s\": with no subordinate ids, a sandbox has no user but root; "

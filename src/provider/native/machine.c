@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "auth/owner.h"
 #include "base/id.h"
 #include "base/paths.h"
 #include "wire/channel.h"
@@ -132,16 +131,6 @@ static int boot(NativeMachine *self, const MachineSpec *spec, int *tap, GError *
     return init;
 }
 
-/* Also when the launcher never told us of it. */
-static int find_init(const NativeMachine *self)
-{
-    g_autofree char *path =
-        g_build_filename(self->native->store->home, self->folder, INIT_LINK, NULL);
-    g_autofree char *name = g_file_read_link(path, NULL);
-    auto_fd init = name ? owner_open(name) : -1;
-    return poll(&(struct pollfd){init, POLLIN}, 1, 0) == 0 ? fd_steal(&init) : -1;
-}
-
 bool machine_start(Machine *machine, const MachineSpec *spec, GError **error)
 {
     NativeMachine *self = (NativeMachine *)machine;
@@ -154,7 +143,7 @@ bool machine_start(Machine *machine, const MachineSpec *spec, GError **error)
                                   self->init, tap, error)))
         return true;
     if (self->init < 0)
-        self->init = find_init(self);
+        self->init = launcher_find_init(self->native->store->launcher, self->folder);
     machine_stop(machine, false, NULL);
     return false;
 }
@@ -180,7 +169,7 @@ Machine *machine_adopt(Provider *provider, const char *handle, const MachineSpec
         return NULL;
     NativeMachine *self = machine_new(native, g_strdup(handle));
     cgroup_find(&self->cgroup, native->hierarchies, handle);
-    self->init = find_init(self);
+    self->init = launcher_find_init(self->native->store->launcher, self->folder);
     g_autoptr(GError) error = NULL;
     if (self->init < 0)
         cgroup_remove(&self->cgroup);
