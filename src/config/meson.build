@@ -3,7 +3,15 @@ yaml = dependency('yaml-0.1')
 config = declare_dependency(
   link_with: static_library(
     'config',
-    files('config.c', 'metadata.c', 'resources.c', 'settings.c'),
+    files(
+      'config.c',
+      'document.c',
+      'file.c',
+      'metadata.c',
+      'resources.c',
+      'server.c',
+      'settings.c',
+    ),
     dependencies: common,
   ),
   dependencies: [net, yaml],
