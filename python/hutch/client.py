@@ -6,18 +6,20 @@ import functools
 import json
 import os
 from collections import deque
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote_from_bytes
 
 from . import daemon
 from .connection import Connection, disconnected
+from .endpoint import Endpoint, Home
 from .errors import InvalidArgument, SandboxError, error_from
 from .exchange import Exchange
+from .leases import LEASE, Leases
 from .options import encode
 from .progress import Progress, listening
-from .values import StrPath
-from .waiting import AsyncioWaiter, BlockingWaiter, Waiter, deadline_after
+from .waiting import AsyncioWaiter, BlockingWaiter, Waiter, complete, deadline_after
 
 _IDLE_CONNECTIONS = 16
 _LAST_WORDS = 2.0  # seconds that an interrupted creation waits to learn what it made
@@ -43,19 +45,30 @@ def query(**parameters: str | int | None) -> str:
 
 
 class Client:
-    """The daemon of one home. Threads and tasks share it; each call has a connection to itself."""
+    """One daemon. Threads and tasks share it; each call has a connection to itself."""
 
-    def __init__(self, home: str, waiter: Waiter) -> None:
+    def __init__(self, home: str | Endpoint, waiter: Waiter) -> None:
         self.home = home
         self.waiter = waiter
         self._idle: deque[Connection] = deque(maxlen=_IDLE_CONNECTIONS)
+        self._leases: Leases | None = None
+        self._open: Callable[[Waiter], Awaitable[Connection]]
+        if isinstance(home, Endpoint):
+            from .tcp import Dialer
+
+            dialer = Dialer(home)
+            self._open, self._prefix, self._headers = dialer.connect, dialer.prefix, dialer.headers
+            self._leases = Leases(lambda *call: complete(blocking_client(home).call(*call)))
+        else:
+            self._open = functools.partial(daemon.connect, home)
+            self._prefix, self._headers = "", "Host: localhost\r\n"
 
     async def _connect(self) -> Connection:
         while True:
             try:
                 connection = self._idle.pop()
             except IndexError:
-                return await daemon.connect(self.home, self.waiter)
+                return await self._open(self.waiter)
             if connection.is_reusable():
                 return connection
             connection.close()
@@ -64,7 +77,7 @@ class Client:
         self, method: str, target: str, headers: str = "", body: bytes = b""
     ) -> Exchange:
         """Send a request, never more than once. The caller closes the exchange."""
-        head = f"{method} {target} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n"
+        head = f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._headers}{headers}\r\n"
         exchange = Exchange(await self._connect(), self._idle.append)
         try:
             await exchange.send(head.encode() + body)
@@ -93,8 +106,23 @@ class Client:
             raise
         return exchange
 
-    async def create(self, target: str, body: object) -> list[dict[str, Any]]:
+    async def create(self, target: str, body: dict[str, Any]) -> list[dict[str, Any]]:
         """Make sandboxes. If the caller is interrupted, none is left with no handle to it."""
+        if not self._leases or body.get("detached"):
+            return await self._create(target, body)
+        made = await self._create(
+            target, body | {"detached": True, "ttl": body.get("ttl") or LEASE}
+        )
+        for sandbox in [] if body.get("ttl") else made:
+            self._leases.hold(sandbox["id"])
+        return made
+
+    async def end_lease(self, sandbox: str) -> None:
+        """Leave a sandbox's ttl alone from now on."""
+        if self._leases:
+            await self.waiter.call(functools.partial(self._leases.release, sandbox))
+
+    async def _create(self, target: str, body: object) -> list[dict[str, Any]]:
         with await self._begin_json("POST", target, body) as exchange:
             try:
                 return _sandboxes_in(await exchange.result())
@@ -130,15 +158,15 @@ def _sandboxes_in(answer: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 @functools.lru_cache(maxsize=16)
-def _shared(home: str, waiter: type[Waiter]) -> Client:
+def _shared(home: str | Endpoint, waiter: type[Waiter]) -> Client:
     return Client(home, waiter())
 
 
-def blocking_client(home: StrPath | None) -> Client:
+def blocking_client(home: Home | None) -> Client:
     """A client whose coroutines are for `complete`."""
     return _shared(daemon.find_home(home), BlockingWaiter)
 
 
-def asyncio_client(home: StrPath | None) -> Client:
+def asyncio_client(home: Home | None) -> Client:
     """A client whose coroutines are for any asyncio loop."""
     return _shared(daemon.find_home(home), AsyncioWaiter)

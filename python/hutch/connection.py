@@ -1,4 +1,4 @@
-"""A non-blocking connection to the daemon's Unix socket."""
+"""A non-blocking connection to the daemon."""
 
 from __future__ import annotations
 
@@ -25,8 +25,11 @@ def disconnected() -> OperationUnknown:
 class Connection:
     """A socket and the bytes that have come from it. It belongs to no thread or event loop."""
 
-    def __init__(self, unconnected: socket.socket, waiter: Waiter) -> None:
-        self._socket = unconnected
+    _would_block: tuple[type[OSError], ...] = (BlockingIOError,)
+    _send_flags: int = socket.MSG_NOSIGNAL
+
+    def __init__(self, opened: socket.socket, waiter: Waiter) -> None:
+        self._socket = opened
         self._pid = os.getpid()
         self.waiter = waiter
         self.received = bytearray()
@@ -69,9 +72,9 @@ class Connection:
         """Add what has arrived to `received`, and say whether anything had."""
         try:
             data = self._socket.recv(CHUNK)
-        except BlockingIOError:
+        except self._would_block:
             return False
-        except ConnectionError:
+        except OSError:
             data = b""
         if not data:
             raise disconnected()
@@ -81,9 +84,11 @@ class Connection:
     def send_now(self, data: bytes | bytearray | memoryview) -> int:
         """Send what fits and return its length, or raise ConnectionError."""
         try:
-            return self._socket.send(data, socket.MSG_NOSIGNAL)
-        except BlockingIOError:
+            return self._socket.send(data, self._send_flags)
+        except self._would_block:
             return 0
+        except OSError as error:
+            raise ConnectionError from error
 
     async def send(self, data: bytes | memoryview) -> None:
         """Send everything, or raise ConnectionError."""
@@ -118,7 +123,8 @@ class Connection:
     def stop_sending(self) -> None:
         """Hang up, but stay able to read an answer that is on its way."""
         with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_WR)
+            # SSLSocket's own method would go on without TLS.
+            socket.socket.shutdown(self._socket, socket.SHUT_WR)
 
     def close(self) -> None:
         """Hang up, even if a forked child holds a copy of the socket."""

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Mapping
+from typing import Any
 
 from .connection import Connection
-from .errors import DaemonUnavailable, printable
+from .endpoint import Endpoint, Home
+from .errors import DaemonUnavailable, InvalidArgument, printable
 from .options import host_path
-from .values import StrPath
 from .waiting import Waiter
+
+PLACE_OPTIONS = ("home", "url", "token", "ca_file")
 
 _starting = threading.Lock()
 
@@ -22,10 +26,27 @@ def _forget_starts() -> None:
 os.register_at_fork(after_in_child=_forget_starts)
 
 
-def find_home(home: StrPath | None) -> str:
-    """The folder that holds the daemon's socket and state."""
+def find_home(home: Home | None) -> str | Endpoint:
+    """The folder that holds the daemon's socket and state, or its endpoint with the defaults."""
+    if not home and (url := os.environ.get("HUTCH_URL")):
+        home = Endpoint(url)
+    if isinstance(home, Endpoint):
+        token = home.token or os.environ.get("HUTCH_TOKEN", "")
+        ca_file = home.ca_file or os.environ.get("HUTCH_CA_FILE")
+        return Endpoint(home.url.strip(), token.strip(), host_path(ca_file) if ca_file else None)
     data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
     return host_path(home or os.environ.get("HUTCH_HOME") or os.path.join(data, "hutch"))
+
+
+def home_in(options: Mapping[str, Any]) -> Home | None:
+    """The daemon that the PLACE_OPTIONS of a call name."""
+    home: Home | None = options.get("home")
+    url, token, ca_file = map(options.get, PLACE_OPTIONS[1:])
+    if not (url or token or ca_file):
+        return home
+    if home or not (url := url or os.environ.get("HUTCH_URL")):
+        raise InvalidArgument("give either home, or url with its token and ca_file")
+    return Endpoint(url, token, ca_file)
 
 
 def _find_program() -> str:

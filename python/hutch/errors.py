@@ -35,6 +35,12 @@ class TooLarge(InvalidArgument):
     code = "too_large"
 
 
+class Unauthorized(SandboxError):
+    """The token is missing, wrong, revoked or expired."""
+
+    code = "unauthorized"
+
+
 class Forbidden(SandboxError):
     """The caller may not do this."""
 
@@ -199,6 +205,7 @@ class PermissionDenied(SandboxError, PermissionError):
 _FROM_DAEMON: tuple[type[SandboxError], ...] = (
     InvalidArgument,
     TooLarge,
+    Unauthorized,
     Forbidden,
     NotFound,
     Conflict,
