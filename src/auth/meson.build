@@ -1,8 +1,8 @@
 auth = declare_dependency(
   link_with: static_library(
     'auth',
-    files('audit.c', 'owner.c', 'principal.c'),
+    files('audit.c', 'journal.c', 'owner.c', 'principal.c', 'secret.c'),
     dependencies: common,
   ),
-  dependencies: [config],
+  dependencies: [config, dependency('nettle')],
 )

@@ -7,13 +7,17 @@
 #include "config/config.h"
 
 enum {
-    USER_LENGTH_MAX = 255
+    USER_LENGTH_MAX = 255,
+    TOKEN_ID_LENGTH = 16,
+    PEER_LENGTH_MAX = 71,
 };
 
 typedef struct {
-    pid_t pid;                      /* 0 unless it is a process that hutchd can see */
-    bool by_operator;               /* came with the operator's socket or token */
-    char user[USER_LENGTH_MAX + 1]; /* whom it acts for; empty for the operator */
+    pid_t pid;                       /* 0 unless it is a process that hutchd can see */
+    bool by_operator;                /* came with the operator's socket or token */
+    char user[USER_LENGTH_MAX + 1];  /* whom it acts for; empty for the operator */
+    char token[TOKEN_ID_LENGTH + 1]; /* the id of the token that it showed, or empty */
+    char peer[PEER_LENGTH_MAX + 1];  /* its address and port, if it came over TCP */
 } Principal;
 
 #define PRINCIPAL_OPERATOR ((Principal){.by_operator = true})

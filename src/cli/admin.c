@@ -69,12 +69,31 @@ bool do_doctor(Invocation *invocation, G_GNUC_UNUSED GError **error)
     return true;
 }
 
+static bool ask_to_listen(const json_t *server, GError **error)
+{
+    json_auto_t *listener = api_call(server, error, "PUT /v1/listener");
+    const char *url = json_get_string(listener, "url");
+    const char *warning = json_get_string(listener, "warning");
+    if (url)
+        print_line("%s", url);
+    if (warning)
+        print_notice("warning: %s", warning);
+    return listener != NULL;
+}
+
 bool do_serve(Invocation *invocation, GError **error)
 {
-    if (!invocation->values[OPTION_DETACH])
-        return daemon_execute(error);
-    auto_fd fd = daemon_connect(true, error);
-    return fd >= 0;
+    json_auto_t *server = invocation_body(invocation, LISTEN_OPTIONS);
+    g_autofree char *text = json_object_size(server) ? json_text(server) : NULL;
+    bool detach = invocation->values[OPTION_DETACH];
+    auto_fd running = daemon_connect(detach, detach ? error : NULL);
+    if (!detach && (running < 0 || !text))
+        return daemon_execute(text, error);
+    if (running < 0 || (text && !ask_to_listen(server, error)))
+        return false;
+    if (!detach)
+        print_notice("a daemon was running already, and keeps to this until it ends");
+    return true;
 }
 
 bool do_shutdown(G_GNUC_UNUSED Invocation *invocation, GError **error)

@@ -1,4 +1,5 @@
-/* hutchd [--detach]: serves the home that HUTCH_HOME names, until it is told to end. */
+/* hutchd [--detach | --server JSON]: serves the home that HUTCH_HOME names, until it is told to
+ * end. */
 
 #include <fcntl.h>
 #include <sched.h>
@@ -8,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "auth/secret.h"
 #include "base/text.h"
 #include "daemon/parts.h"
 #include "image/image.h"
@@ -22,6 +24,7 @@ static void log_line(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, con
 {
     json_auto_t *now = json_from_time(wall_clock_ms());
     g_autofree char *escaped = text_escape(message, "");
+    secret_strike_out(escaped);
     if (!(level & (G_LOG_LEVEL_DEBUG | G_LOG_LEVEL_INFO)))
         dprintf(STDERR_FILENO, "%s %s%s\n", json_string_value(now),
                 level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", escaped);
@@ -64,7 +67,7 @@ static bool become_daemon(Home *home, sigset_t *endings, GError **error)
 }
 
 /* `*starter` is closed once requests are served; it is -1 in the foreground. */
-static bool serve(int *starter, GError **error)
+static bool serve(int *starter, json_t *server, GError **error)
 {
     sigset_t endings;
     g_auto(Home) home;
@@ -76,7 +79,8 @@ static bool serve(int *starter, GError **error)
                     home.path);
     g_auto(Parts) parts = {0};
     if (!become_daemon(&home, &endings, error) ||
-        (*starter >= 0 && !home_take_stdio(&home, error)) || !parts_start(&parts, &home, error))
+        (*starter >= 0 && !home_take_stdio(&home, error)) ||
+        !parts_start(&parts, &home, (Start){*starter >= 0, server}, error))
         return false;
     g_message("hutchd " HUTCH_VERSION " serves %s, as process %d", home.path, getpid());
     if (*starter >= 0)
@@ -103,9 +107,13 @@ static int await_daemon(int report)
 int main(int argc, char **argv)
 {
     bool detach = argc == 2 && g_str_equal(argv[1], "--detach");
+    json_auto_t *server = argc == 3 && g_str_equal(argv[1], "--server")
+                              ? json_parse_object(argv[2], strlen(argv[2]), NULL)
+                              : NULL;
     int report[2] = {-1, -1};
-    if (argc > 1 && !detach) {
-        fputs("usage: hutchd [--detach]\n`hutch` starts it when it is needed.\n", stderr);
+    if (argc > 1 && !detach && !server) {
+        fputs("usage: hutchd [--detach | --server JSON]\n`hutch` starts it when it is needed.\n",
+              stderr);
         return EXIT_OWN_FAILURE;
     }
     close_range(STDERR_FILENO + 1, ~0U, 0);
@@ -125,7 +133,7 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     g_log_set_default_handler(log_line, NULL);
     image_init();
-    bool served = serve(&report[1], &error);
+    bool served = serve(&report[1], server, &error);
     if (report[1] >= 0)
         fd_write(report[1], served ? "" : error->message, served ? 1 : strlen(error->message),
                  WAIT_FOREVER);

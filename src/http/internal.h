@@ -3,6 +3,7 @@
 
 #include <microhttpd.h>
 
+#include "http/connections.h"
 #include "http/server.h"
 #include "http/transport.h"
 
@@ -13,17 +14,16 @@ enum {
 struct Server {
     struct MHD_Daemon *daemon;
     ServerOptions options;
-    GMutex mutex;
-    GCond one_closed;
-    GHashTable *sockets; /* of all open connections */
-    bool stopping;
+    Connections *connections;
 };
 
 struct Request {
     Server *server;
     struct MHD_Connection *connection;
     Transport transport;
+    const char *method, *path;
     Principal principal;
+    bool audits_itself;
     const Route *route;
     char *segments[SEGMENTS_MAX];
     GString *body;

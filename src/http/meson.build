@@ -1,7 +1,15 @@
 http = declare_dependency(
   link_with: static_library(
     'http',
-    files('progress.c', 'request.c', 'server.c', 'transport.c', 'websocket.c'),
+    files(
+      'connections.c',
+      'progress.c',
+      'request.c',
+      'server.c',
+      'tcp.c',
+      'transport.c',
+      'websocket.c',
+    ),
     dependencies: common,
   ),
   dependencies: [

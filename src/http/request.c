@@ -9,6 +9,21 @@ void *request_context(const Request *request)
     return request->server->options.context;
 }
 
+void *request_gate(const Request *request)
+{
+    return request->server->options.gate;
+}
+
+int request_socket(const Request *request)
+{
+    return request->transport.fd;
+}
+
+void request_take_over_audit(Request *request)
+{
+    request->audits_itself = true;
+}
+
 const Principal *request_principal(const Request *request)
 {
     return &request->principal;

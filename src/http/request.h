@@ -13,7 +13,14 @@ enum {
 };
 
 void *request_context(const Request *request);
+void *request_gate(const Request *request);
 const Principal *request_principal(const Request *request);
+
+/* Names the connection. It is not for reading or writing. */
+int request_socket(const Request *request);
+
+/* From here on, the handler puts its own refusals in the audit log. */
+void request_take_over_audit(Request *request);
 
 /* No deadline; it is cancelled when the client hangs up. */
 Wait request_wait(const Request *request);

@@ -7,6 +7,10 @@
 
 enum {
     CONNECTIONS_MAX = 16384,
+    EXPOSED_CONNECTIONS_MAX = 4096,
+    STRANGERS_MAX = 256,
+    STRANGER_SILENCE_SECONDS = 10,
+    AUDITED_PATH_MAX = 200,
     CONNECTION_MEMORY = 128 << 10, /* holds the headers, and each piece of a stream */
     LINGER_MS = 2000,
     LINGER_SIZE = 16 << 20,
@@ -83,11 +87,22 @@ static bool check_caller(const Request *request, GError **error)
                 route->path);
 }
 
-/* Decides all that the headers can. */
-static bool begin(Request *request, const char *method, const char *path, GError **error)
+static bool admit(Request *request, GError **error)
 {
-    if (!request->server->options.admit(request, &request->principal, error) ||
-        !find_route(request, method, path, error) || !check_caller(request, error) ||
+    const Server *server = request->server;
+    if (!server->options.admit(request, &request->principal, error))
+        return false;
+    if (server->options.meets_strangers &&
+        connections_trust(server->connections, request->transport.fd))
+        MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    return true;
+}
+
+/* Decides all that the headers can. */
+static bool begin(Request *request, GError **error)
+{
+    if (!admit(request, error) || !find_route(request, request->method, request->path, error) ||
+        !check_caller(request, error) ||
         !((request->route->flags & TAKES_QUERY) ||
           request_read_query(request, no_fields, NULL, error)))
         return false;
@@ -116,8 +131,22 @@ static bool finish(Request *request, GError **error)
            request->route->handler(request, error);
 }
 
-static json_t *report(const GError *error)
+static void audit_refusal(const Request *request, unsigned status, const GError *error)
 {
+    g_autofree char *line =
+        g_strdup_printf("%.20s %.*s", request->method, AUDITED_PATH_MAX, request->path);
+    audit_record(request->server->options.audit, &request->principal,
+                 json_pack("{s:s, s:o, s:i, s:s, s:o}", "event", "request", "request",
+                           json_from_text(line), "status", status, "outcome", "refused", "error",
+                           json_from_error(error)));
+}
+
+static json_t *report(const Request *request, const GError *error)
+{
+    unsigned status = error_kind_status(error_kind(error));
+    if ((status == MHD_HTTP_UNAUTHORIZED || status == MHD_HTTP_FORBIDDEN) &&
+        request->server->options.audit && !request->audits_itself)
+        audit_refusal(request, status, error);
     if (error_kind(error) == ERROR_INTERNAL)
         g_warning("%s", error->message);
     return json_pack("{s:o}", "error", json_from_error(error));
@@ -129,7 +158,7 @@ static enum MHD_Result answer(Request *request)
     if (!finish(request, &error)) {
         if (!error)
             error_set(&error, ERROR_INTERNAL, "the answer could not be written as JSON");
-        respond_json(request, error_kind_status(error_kind(error)), report(error));
+        respond_json(request, error_kind_status(error_kind(error)), report(request, error));
     }
     const GPtrArray *headers = request->headers;
     for (unsigned i = 0; headers && i < headers->len; i += 2)
@@ -171,7 +200,7 @@ static bool send_all(Transport transport, const GString *text, Wait wait)
 static enum MHD_Result refuse(Request *request, const GError *error)
 {
     unsigned status = error_kind_status(error_kind(error));
-    json_auto_t *object = report(error);
+    json_auto_t *object = report(request, error);
     g_autofree char *body = json_text(object);
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "HTTP/1.1 %u %s\r\n", status, MHD_get_reason_phrase_for(status));
@@ -211,8 +240,8 @@ static enum MHD_Result serve(void *server, struct MHD_Connection *connection, co
     Request *request = *state;
     if (!request) {
         request = *state = g_new(Request, 1);
-        *request = (Request){server, connection, transport_of(server, connection)};
-        return begin(request, method, path, &error) ? MHD_YES : refuse(request, error);
+        *request = (Request){server, connection, transport_of(server, connection), method, path};
+        return begin(request, &error) ? MHD_YES : refuse(request, error);
     }
     if (!*size)
         return answer(request);
@@ -245,16 +274,13 @@ static void track(void *pointer, struct MHD_Connection *connection, G_GNUC_UNUSE
 {
     Server *server = pointer;
     int socket = socket_of(connection);
-    g_mutex_lock(&server->mutex);
-    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
-        g_hash_table_remove(server->sockets, GINT_TO_POINTER(socket));
-        g_cond_signal(&server->one_closed);
-    } else if (server->stopping) {
-        shutdown(socket, SHUT_RDWR);
-    } else {
-        g_hash_table_add(server->sockets, GINT_TO_POINTER(socket));
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        connections_add(server->connections, socket);
+        return;
     }
-    g_mutex_unlock(&server->mutex);
+    if (server->options.closed)
+        server->options.closed(server->options.gate, socket);
+    connections_remove(server->connections, socket);
 }
 
 /* Left to libmicrohttpd, a %2F in a name would part segments, and a %00 would end the path. */
@@ -267,7 +293,8 @@ static size_t keep_escapes(G_GNUC_UNUSED void *nothing,
 Server *server_start(int listener, ServerOptions options, GError **error)
 {
     Server *server = g_new(Server, 1);
-    *server = (Server){.options = options, .sockets = g_hash_table_new(NULL, NULL)};
+    *server = (Server){.options = options,
+                       .connections = connections_new(options.meets_strangers ? STRANGERS_MAX : 0)};
     const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
                            MHD_ALLOW_UPGRADE | MHD_USE_SUPPRESS_DATE_NO_CLOCK |
                            (options.tls_key ? MHD_USE_TLS : 0);
@@ -276,7 +303,9 @@ Server *server_start(int listener, ServerOptions options, GError **error)
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track, server},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)release},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_escapes},
-        {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX},
+        {MHD_OPTION_CONNECTION_LIMIT,
+         options.meets_strangers ? EXPOSED_CONNECTIONS_MAX : CONNECTIONS_MAX},
+        {MHD_OPTION_CONNECTION_TIMEOUT, options.meets_strangers ? STRANGER_SILENCE_SECONDS : 0},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY},
         {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, true},
         {options.tls_key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, (void *)options.tls_key},
@@ -293,26 +322,13 @@ Server *server_start(int listener, ServerOptions options, GError **error)
     return NULL;
 }
 
-/* MHD_stop_daemon() neither ends an upgraded connection nor waits for its thread. */
-static void end_connections(Server *server)
-{
-    g_mutex_lock(&server->mutex);
-    server->stopping = true;
-    GHashTableIter sockets;
-    g_hash_table_iter_init(&sockets, server->sockets);
-    for (void *socket; g_hash_table_iter_next(&sockets, &socket, NULL);)
-        shutdown(GPOINTER_TO_INT(socket), SHUT_RDWR);
-    while (g_hash_table_size(server->sockets))
-        g_cond_wait(&server->one_closed, &server->mutex);
-    g_mutex_unlock(&server->mutex);
-}
-
 void server_stop(Server *server)
 {
     if (!server)
         return;
-    end_connections(server);
+    /* MHD_stop_daemon() neither ends an upgraded connection nor waits for its thread. */
+    connections_end(server->connections);
     g_clear_pointer(&server->daemon, MHD_stop_daemon);
-    g_hash_table_unref(server->sockets);
+    connections_free(server->connections);
     g_free(server);
 }

@@ -1,6 +1,7 @@
 /* The HTTP server: a thread for each connection, and a table of routes. */
 #pragma once
 
+#include "auth/audit.h"
 #include "http/request.h"
 
 /* Gives the request its response, or fails; the error is then the response. */
@@ -36,7 +37,13 @@ typedef struct {
     const Route *routes;
     void *context; /* for request_context() */
     Admit *admit;
-    const char *tls_certificate, *tls_key; /* PEM text; NULL for plain HTTP */
+    const char *tls_certificate, *tls_key;  /* PEM text; NULL for plain HTTP */
+    Audit *audit;                           /* gets each 401 and 403; may be NULL */
+    void *gate;                             /* for request_gate() */
+    void (*closed)(void *gate, int socket); /* before a connection's socket is; may be NULL */
+
+    /* Anyone can connect, so connections that have not been admitted yet are few and short. */
+    bool meets_strangers;
 } ServerOptions;
 
 /* Takes over `listener`. */

@@ -1,0 +1,8 @@
+access = declare_dependency(
+  link_with: static_library(
+    'access',
+    files('gate.c', 'listener.c', 'tokens.c'),
+    dependencies: common,
+  ),
+  dependencies: [http, store],
+)
