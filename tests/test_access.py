@@ -16,6 +16,9 @@ import pytest
 
 import hutch as sdk
 from harness import ROOT, Hutch, eventually
+from hutch.client import blocking_client
+from hutch.waiting import complete
+from hutch.websocket import TEXT, WebSocket
 
 CONFIG = {"sandbox": {"template": "host"}, "computer_use": {"admins": ["alice"]}}
 
@@ -177,6 +180,17 @@ def test_the_sdk_reaches_a_listener(door):
         assert list(pool.map(lambda env, word: env.run(["echo", word]).stdout, ["a"])) == ["a\n"]
     with pytest.raises(sdk.Unauthorized):
         sdk.Sandbox.list(home=door.endpoint("wrong"))
+
+
+def test_a_throwaway_sandbox_needs_no_lease(door):
+    async def run():
+        stream = await WebSocket.open(blocking_client(door.endpoint()), "/v1/run")
+        stream.queue(TEXT, b'{"sandbox": {}, "command": {"command": "exit 7"}}')
+        stream.flush()
+        await stream.connection.read_until(b'"returncode":7')
+        stream.connection.close()
+
+    complete(run())
 
 
 def test_the_sdk_trusts_no_unknown_certificate(doors):

@@ -31,7 +31,7 @@ def find_home(home: Home | None) -> str | Endpoint:
     if not home and (url := os.environ.get("HUTCH_URL")):
         home = Endpoint(url)
     if isinstance(home, Endpoint):
-        token = home.token or os.environ.get("HUTCH_TOKEN", "")
+        token = home.token or os.environ.get("HUTCH_TOKEN") or ""
         ca_file = home.ca_file or os.environ.get("HUTCH_CA_FILE")
         return Endpoint(home.url.strip(), token.strip(), host_path(ca_file) if ca_file else None)
     data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"

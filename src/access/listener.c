@@ -183,7 +183,7 @@ bool listener_apply(Listener *listener, json_t *overrides, GError **error)
         listener->post = g_steal_pointer(&post);
         return true;
     }
-    if (!overrides)
+    if (failure && !overrides)
         announce(listener, NULL,
                  g_strconcat("server.listen is not served: ", failure->message, NULL));
     g_propagate_error(error, g_steal_pointer(&failure));
