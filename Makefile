@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 PYTEST_ARGS ?=
 
-BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libjansson-dev libmicrohttpd-dev \
+BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev \
     libseccomp-dev libslirp-dev libsqlite3-dev libtomlplusplus-dev libwslay-dev libyaml-dev libzstd-dev meson \
     nettle-dev ninja-build pkg-config zlib1g-dev \
     $(if $(shell pkg-config --exists libcurl 2> /dev/null && echo yes),,libcurl4-gnutls-dev)

@@ -5,6 +5,7 @@ info:
   license: {name: MIT, identifier: MIT}
   description: |
     hutchd serves this API on the Unix socket `$HUTCH_HOME/hutchd.sock`, to its own user and root.
+    It can listen on TCP too, where each request needs `Authorization: Bearer TOKEN`; see access.md.
 
     A JSON body is at most 4 MiB. An unknown or repeated key or query parameter is an error, and
     `null` stands for an absent key. Paths on the host are absolute. A request ends when its client
@@ -68,6 +69,109 @@ paths:
         an flock(2) on `$HUTCH_HOME/hutchd.lock` until that is done.
       responses:
         "204": {description: The shutdown has begun}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/config:
+    get:
+      summary: The settings that hold, with the defaults, and with secrets masked
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Change config.json
+      description: Each key replaces the file's, and null removes it. A mistake changes nothing.
+      requestBody: {content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/listener:
+    get:
+      summary: Where the daemon listens on TCP
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Listener"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Listen on TCP until the daemon ends; only over the Unix socket
+      description: An absent key is taken from `server` in config.json. A change closes open connections.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                listen: {type: [string, integer], description: "[HOST:]PORT, or off"}
+                tls_cert: {type: string}
+                tls_key: {type: string}
+                allowed_hosts: {$ref: "#/components/schemas/Strings"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Listener"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tokens:
+    get:
+      summary: List tokens, the oldest first
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [tokens]
+                properties: {tokens: {type: array, items: {$ref: "#/components/schemas/Token"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Make a token
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                user: {type: string, description: The one user that it acts for; else it is the operator's}
+                name: {type: string}
+                ttl: {$ref: "#/components/schemas/Duration"}
+      responses:
+        "201": {description: Made, content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tokens/{token}:
+    delete:
+      summary: Revoke a token, and close its connections
+      parameters: [{name: token, in: path, required: true, description: An id or a name, schema: {type: string}}]
+      responses:
+        "204": {description: Revoked}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/whoami:
+    get:
+      summary: Who is calling, and what they may do
+      parameters: [$ref: "#/components/parameters/actFor"]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Identity"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/audit:
+    get:
+      summary: The newest entries of the audit log, the oldest of them first; a user sees only their own
+      parameters:
+        - $ref: "#/components/parameters/actFor"
+        - {name: session, in: query, schema: {type: string}}
+        - {name: event, in: query, schema: {type: string}}
+        - {name: tool, in: query, schema: {type: string}}
+        - {name: token, in: query, description: A token's id, schema: {type: string}}
+        - {name: outcome, in: query, schema: {enum: [ok, failed, refused, cancelled]}}
+        - {name: since, in: query, description: How long ago, schema: {$ref: "#/components/schemas/Duration"}}
+        - {name: limit, in: query, schema: {type: integer, maximum: 10000, default: 100}}
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [entries]
+                properties: {entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/run:
@@ -610,6 +714,7 @@ components:
         code:
           enum:
             - invalid            # 400: the request, or a file that it names, is wrong
+            - unauthorized       # 401: no token, or one that is wrong, revoked or expired
             - forbidden          # 403
             - permission_denied  # 403: a file in the sandbox
             - not_found          # 404: no such sandbox, process, template, image, snapshot or route
@@ -639,6 +744,51 @@ components:
         pid: {type: integer}
         home: {type: string}
         routes: {$ref: "#/components/schemas/Strings"}
+    Settings: {type: object, additionalProperties: {type: [object, "null"]}, description: See configuration.md}
+    Listener:
+      type: object
+      additionalProperties: false
+      required: [url, warning]
+      properties:
+        url: {type: [string, "null"]}
+        warning: {type: [string, "null"]}
+    Token:
+      type: object
+      additionalProperties: false
+      required: [id, user, name, created_at, expires_at, used_at]
+      properties:
+        id: {type: string}
+        user: {type: [string, "null"], description: Null for the operator}
+        name: {type: [string, "null"]}
+        created_at: {type: string}
+        expires_at: {type: [string, "null"]}
+        used_at: {type: [string, "null"], description: Since the daemon started}
+        token: {type: string, description: Only when it is made}
+    Identity:
+      type: object
+      additionalProperties: false
+      required: [user, role, token, runtime, provider, on_host, may_execute, tools, problem]
+      properties:
+        user: {type: [string, "null"]}
+        role: {enum: [operator, admin, member]}
+        token: {type: [string, "null"], description: The id of the request's token}
+        runtime: {enum: [none, local, sandbox]}
+        provider: {type: [string, "null"]}
+        on_host: {type: boolean}
+        may_execute: {type: boolean}
+        tools: {$ref: "#/components/schemas/Strings"}
+        problem: {type: [string, "null"], description: Why no tools can be offered}
+    AuditEntry:
+      type: object
+      description: Each event has more keys; see access.md
+      required: [time, user, event]
+      properties:
+        time: {type: string}
+        user: {type: [string, "null"]}
+        event: {type: string}
+        outcome: {type: string}
+        token: {type: string}
+        peer: {type: string}
     Check:
       type: object
       additionalProperties: false

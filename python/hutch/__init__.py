@@ -7,6 +7,7 @@ with Sandbox() as env:
 """
 
 from .asyncsandbox import AsyncSandbox
+from .endpoint import Endpoint
 from .errors import (
     CacheMiss,
     Cancelled,
@@ -35,6 +36,7 @@ from .errors import (
     StdinClosed,
     TaskTimeout,
     TooLarge,
+    Unauthorized,
     UnsafeArchive,
     UnsupportedFeature,
 )
@@ -72,6 +74,7 @@ __all__ = [
     "DirectoryNotEmpty",
     "DiskFull",
     "DiskUsage",
+    "Endpoint",
     "ExecOptions",
     "FileExists",
     "FileInfo",
@@ -108,6 +111,7 @@ __all__ = [
     "TaskTimeout",
     "TemplateInfo",
     "TooLarge",
+    "Unauthorized",
     "UnsafeArchive",
     "UnsupportedFeature",
     "gc",

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .client import Client, asyncio_client, query, segment
 from .commands import Commands
+from .daemon import PLACE_OPTIONS, home_in
+from .endpoint import Home
 from .errors import CacheMiss, InvalidArgument, NotFound, NotPrepared, SandboxError
 from .files import AsyncFiles
 from .options import (
@@ -33,7 +35,9 @@ State = Literal["running", "paused", "stopped", "terminated"]
 
 async def _create(client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
     progress = options.get("progress", True)
-    body = resolve({key: options[key] for key in options if key not in ("progress", "home")})
+    body = resolve(
+        {key: options[key] for key in options if key not in ("progress", *PLACE_OPTIONS)}
+    )
     refresh = body.pop("refresh", False)
     recipe = {key: body[key] for key in ("template", "image", "setup") if key in body}
     if "cache" in body and "snapshot" in body:
@@ -105,18 +109,18 @@ class AsyncSandbox:
         return await cls(**options).__aenter__()
 
     @classmethod
-    async def connect(cls, id_or_name: str, *, home: StrPath | None = None) -> AsyncSandbox:
+    async def connect(cls, id_or_name: str, *, home: Home | None = None) -> AsyncSandbox:
         """Borrow a sandbox that exists. Leaving `async with` does not end it."""
         return await cls._find(asyncio_client(home), id_or_name)
 
     @classmethod
-    async def list(cls, *, home: StrPath | None = None) -> builtins.list[AsyncSandbox]:
+    async def list(cls, *, home: Home | None = None) -> builtins.list[AsyncSandbox]:
         """Borrow every sandbox, the oldest first."""
         return await cls._find_all(asyncio_client(home))
 
     async def __aenter__(self) -> AsyncSandbox:
         if "id" not in vars(self):
-            await self._boot(asyncio_client(self._options.get("home")))
+            await self._boot(asyncio_client(home_in(self._options)))
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -267,6 +271,8 @@ class AsyncSandbox:
 
     async def set_ttl(self, ttl: Duration | None) -> None:
         """Have the sandbox deleted this long from now; with None, never."""
+        if ttl:
+            await self._client.end_lease(self.id)
         await self._call("PATCH", body={"ttl": ttl or 0})
 
     async def go_offline(self) -> None:
@@ -278,6 +284,7 @@ class AsyncSandbox:
         with suppress(NotFound):
             await self._call("DELETE", query(wait=wait))
         self._commands.forget()
+        await self._client.end_lease(self.id)
 
     async def terminate(self) -> None:
         """End the sandbox, if it still exists. Its files are deleted in the background."""

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence, Set
 from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
+from .endpoint import Home
 from .errors import InvalidArgument, TooLarge
 from .progress import Progress
 from .values import Mount, Network, Setup, Snapshot, StrPath
@@ -46,7 +47,10 @@ class SandboxOptions(TypedDict, total=False):
     detached: bool
     provider: str | None
     progress: Progress
-    home: StrPath | None
+    home: Home | None
+    url: str | None
+    token: str | None
+    ca_file: StrPath | None
 
 
 class CommandOptions(TypedDict, total=False):

@@ -10,7 +10,7 @@ from contextlib import closing
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
-from .daemon import find_home
+from .daemon import PLACE_OPTIONS, find_home, home_in
 from .errors import InvalidArgument, TaskTimeout
 from .options import SandboxOptions, resolve
 from .sandbox import Sandbox
@@ -115,7 +115,9 @@ class Pool:
         self.size = size
         self.warm = warm
         self._options = _for_pool(options)
-        self._options["home"] = find_home(options.get("home"))
+        for key in PLACE_OPTIONS:
+            self._options.pop(key, None)
+        self._options["home"] = find_home(home_in(options))
         self._refresh = self._options.pop("refresh", False)
         self._stock = Stock(size, warm, self._options)
         self._starting = threading.Lock()

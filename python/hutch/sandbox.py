@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .asyncsandbox import AsyncSandbox
 from .client import blocking_client
+from .daemon import home_in
+from .endpoint import Home
 from .files import Files
 from .options import Command, Duration, ExecOptions, RunOptions, SandboxOptions
 from .process import Process
-from .values import CommandResult, StrPath
+from .values import CommandResult
 from .waiting import blocking, complete
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ class Sandbox:
     """
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
-        self._twin = complete(AsyncSandbox(**options)._boot(blocking_client(options.get("home"))))
+        self._twin = complete(AsyncSandbox(**options)._boot(blocking_client(home_in(options))))
 
     @classmethod
     def _around(cls, twin: AsyncSandbox) -> Self:
@@ -42,12 +44,12 @@ class Sandbox:
         return cls(**options)
 
     @classmethod
-    def connect(cls, id_or_name: str, *, home: StrPath | None = None) -> Self:
+    def connect(cls, id_or_name: str, *, home: Home | None = None) -> Self:
         """Borrow a sandbox that exists. Leaving `with` does not end it."""
         return cls._around(complete(AsyncSandbox._find(blocking_client(home), id_or_name)))
 
     @classmethod
-    def list(cls, *, home: StrPath | None = None) -> builtins.list[Self]:
+    def list(cls, *, home: Home | None = None) -> builtins.list[Self]:
         """Borrow every sandbox, the oldest first."""
         return [*map(cls._around, complete(AsyncSandbox._find_all(blocking_client(home))))]
 

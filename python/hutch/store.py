@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from .client import blocking_client, query, segment
+from .endpoint import Home
 from .options import resolve, snapshot_id
 from .progress import Progress
 from .values import DiskUsage, Image, Setup, Snapshot, StrPath, TemplateInfo, parse
 from .waiting import complete
 
 
-def _call(home: StrPath | None, method: str, target: str, body: object = None) -> Any:
+def _call(home: Home | None, method: str, target: str, body: object = None) -> Any:
     return complete(blocking_client(home).call(method, target, body))
 
 
@@ -22,47 +23,47 @@ def prepare(
     setup: StrPath | Setup | None = None,
     refresh: bool = False,
     progress: Progress = True,
-    home: StrPath | None = None,
+    home: Home | None = None,
 ) -> None:
     """Build what is missing of a template now, so that its first sandbox starts at once."""
     body = resolve({"template": template, "image": image, "setup": setup, "refresh": refresh})
     complete(blocking_client(home).follow("/v1/templates/prepare", body, progress))
 
 
-def templates(*, home: StrPath | None = None) -> list[TemplateInfo]:
+def templates(*, home: Home | None = None) -> list[TemplateInfo]:
     """List the built-in templates."""
     return [parse(TemplateInfo, each) for each in _call(home, "GET", "/v1/templates")["templates"]]
 
 
-def pull(image: StrPath, *, progress: Progress = True, home: StrPath | None = None) -> Image:
+def pull(image: StrPath, *, progress: Progress = True, home: Home | None = None) -> Image:
     """Resolve an image's tag anew, and fetch its missing layers."""
     pulling = blocking_client(home).follow("/v1/images/pull", resolve({"image": image}), progress)
     return parse(Image, complete(pulling))
 
 
-def images(*, home: StrPath | None = None) -> list[Image]:
+def images(*, home: Home | None = None) -> list[Image]:
     """List the images that have been pulled."""
     return [parse(Image, each) for each in _call(home, "GET", "/v1/images")["images"]]
 
 
-def remove_image(image: StrPath | Image, *, home: StrPath | None = None) -> None:
+def remove_image(image: StrPath | Image, *, home: Home | None = None) -> None:
     """Forget an image. `gc` frees the layers that nothing else needs."""
     reference = image.reference if isinstance(image, Image) else resolve({"image": image})["image"]
     _call(home, "DELETE", "/v1/images" + query(reference=reference))
 
 
-def snapshots(*, home: StrPath | None = None) -> list[Snapshot]:
+def snapshots(*, home: Home | None = None) -> list[Snapshot]:
     """List the snapshots, the oldest first."""
     return [parse(Snapshot, each) for each in _call(home, "GET", "/v1/snapshots")["snapshots"]]
 
 
-def remove_snapshot(snapshot: str | Snapshot, *, home: StrPath | None = None) -> None:
+def remove_snapshot(snapshot: str | Snapshot, *, home: Home | None = None) -> None:
     """Forget a snapshot or a cache. Sandboxes made from it are unharmed."""
     _call(home, "DELETE", f"/v1/snapshots/{segment(snapshot_id(snapshot))}")
 
 
 def gc(
-    budget: int | str | None = None, *, dry_run: bool = False, home: StrPath | None = None
+    budget: int | str | None = None, *, dry_run: bool = False, home: Home | None = None
 ) -> DiskUsage:
     """Free disk space down to `budget`, sparing what is in use or named, and report its use."""
     return parse(DiskUsage, _call(home, "POST", "/v1/gc", {"budget": budget, "dry_run": dry_run}))

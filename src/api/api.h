@@ -1,7 +1,7 @@
 /* The REST API of docs/openapi.yaml. Its handlers only translate, to and from JSON. */
 #pragma once
 
-#include "http/server.h"
+#include "access/listener.h"
 #include "session/session.h"
 
 /* The server's context. */
@@ -12,6 +12,8 @@ typedef struct {
     Preparer *preparer;
     Sessions *sessions;
     Audit *audit;
+    Tokens *tokens;
+    Listener *listener;
 } Api;
 
 extern const Route api_routes[];

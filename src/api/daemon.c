@@ -30,6 +30,7 @@ bool get_doctor(Request *request, G_GNUC_UNUSED GError **error)
                                               json_from_text(check->detail), "fix",
                                               json_from_text(check->fix)));
     }
+    add_access_checks(api, list);
     return respond_list(request, STATUS_OK, "checks", list);
 }
 

@@ -15,6 +15,11 @@ Sandbox *requested_sandbox(const Request *request, GError **error);
 /* Responds with {key: list}. */
 bool respond_list(Request *request, unsigned status, const char *key, json_t *list);
 
+/* access.c. The checks are for `hutch doctor`. */
+void add_access_checks(const Api *api, json_t *checks);
+Handler get_tokens, post_token, delete_token, get_listener, put_listener, get_config, patch_config,
+    get_whoami, get_audit;
+
 /* daemon.c */
 Handler get_daemon, get_doctor, post_shutdown, post_gc;
 

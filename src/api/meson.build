@@ -2,6 +2,7 @@ api = declare_dependency(
   link_with: static_library(
     'api',
     files(
+      'access.c',
       'commands.c',
       'daemon.c',
       'files.c',
@@ -14,5 +15,5 @@ api = declare_dependency(
     ),
     dependencies: common,
   ),
-  dependencies: [http, tool],
+  dependencies: [access, tool],
 )

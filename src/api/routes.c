@@ -9,6 +9,16 @@ const Route api_routes[] = {
     {"POST", "/v1/shutdown", post_shutdown},
     {"POST", "/v1/gc", post_gc, TAKES_BODY},
 
+    {"GET", "/v1/config", get_config},
+    {"PATCH", "/v1/config", patch_config, TAKES_BODY},
+    {"GET", "/v1/listener", get_listener},
+    {"PUT", "/v1/listener", put_listener, TAKES_BODY},
+    {"GET", "/v1/tokens", get_tokens},
+    {"POST", "/v1/tokens", post_token, TAKES_BODY},
+    {"DELETE", "/v1/tokens/{token}", delete_token},
+    {"GET", "/v1/whoami", get_whoami, TAKES_QUERY | FOR_USERS},
+    {"GET", "/v1/audit", get_audit, TAKES_QUERY | FOR_USERS},
+
     {"GET", "/v1/run", get_run},
     {"GET", "/v1/sandboxes", get_sandboxes, FOR_USERS},
     {"POST", "/v1/sandboxes", post_sandbox, TAKES_BODY},

@@ -157,8 +157,10 @@ static Throwaway *create_for(const Stream *stream, WebSocket *socket, Order *ord
         return fail_null(
             error, ERROR_INVALID,
             "this sandbox ends with the stream, so nothing can be detached or in the background");
-    return sandbox_from_options(stream->api->preparer, &stream->principal, &order->sandbox,
-                                KEPT_LISTED, websocket_wait(socket), error);
+    Principal owner = stream->principal;
+    owner.pid = owner.pid ?: getpid(); /* a client over TCP has no process here to end with */
+    return sandbox_from_options(stream->api->preparer, &owner, &order->sandbox, KEPT_LISTED,
+                                websocket_wait(socket), error);
 }
 
 static void run_session(WebSocket *socket, void *subject)

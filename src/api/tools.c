@@ -69,6 +69,8 @@ bool post_tool(Request *request, GError **error)
     g_auto(Caller) caller = {0};
     json_auto_t *arguments =
         requested_caller(request, &caller, error) ? request_body(request, error) : NULL;
+    if (arguments)
+        request_take_over_audit(request);
     return arguments &&
            respond_json(request, STATUS_OK,
                         tools_call(sessions_of(request), &caller, request_segment(request, 0),

@@ -16,6 +16,7 @@ static const struct {
     [ERROR_NO_SUCH_FILE] = {"no_such_file", 404}, [ERROR_FILE_EXISTS] = {"file_exists", 409},
     [ERROR_IS_DIRECTORY] = {"is_directory", 409}, [ERROR_NOT_DIRECTORY] = {"not_directory", 409},
     [ERROR_NOT_EMPTY] = {"not_empty", 409},       [ERROR_PERMISSION] = {"permission_denied", 403},
+    [ERROR_UNAUTHORIZED] = {"unauthorized", 401},
 };
 
 const char *error_kind_name(ErrorKind kind)

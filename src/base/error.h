@@ -33,6 +33,7 @@ typedef enum {
     ERROR_NOT_DIRECTORY,
     ERROR_NOT_EMPTY,
     ERROR_PERMISSION,
+    ERROR_UNAUTHORIZED, /* no token, or one that admits nobody */
     ERROR_KIND_COUNT,
 } ErrorKind;
 

@@ -32,5 +32,11 @@ Action do_cp;
 /* store.c */
 Action do_snapshot, do_snapshots, do_setup, do_templates, do_pull, do_images, do_gc;
 
+/* access.c */
+Action do_token, do_whoami, do_audit;
+
+/* config.c */
+Action do_config;
+
 /* admin.c */
 Action do_doctor, do_serve, do_shutdown;

@@ -122,12 +122,34 @@ const Command commands[] = {
      .examples = "hutch gc --dry-run\n"
                  "hutch gc --budget 5GiB"},
 
+    {"token", "create | list | revoke ID...", "Make, list or revoke tokens for clients over TCP",
+     do_token, 0, ANY_NUMBER, TOKEN_OPTIONS | LISTING_OPTIONS, .heading = "Access and settings",
+     .details = "A token is shown once. Revoking it also ends the calls that are open under it.",
+     .examples = "hutch token create --name bot\n"
+                 "hutch token create --user alice --ttl 30d\n"
+                 "hutch token revoke bot"},
+    {"whoami", "", "Say what you or a user may do, and where", do_whoami, 0, 0,
+     WITH(AS_USER) | WITH(JSON), .examples = "hutch whoami --user alice"},
+    {"audit", "", "Print the log of tool calls, refusals and changes of access", do_audit, 0, 0,
+     AUDIT_OPTIONS | WITH(JSON),
+     .examples = "hutch audit --user alice --since 2h\n"
+                 "hutch audit --outcome refused --json"},
+    {"config", "get [KEY] | set KEY VALUE | unset KEY", "Read or change config.json", do_config, 0,
+     3, WITH(JSON), .details = "It needs no daemon. A secret is shown only if KEY names it.",
+     .examples = "hutch config get\n"
+                 "hutch config set computer_use.admins alice,bob\n"
+                 "hutch config unset sandbox.idle_timeout"},
+
     {"doctor", "", "Check this host, and say how to fix what is missing", do_doctor, 0, 0,
      WITH(JSON), .heading = "The daemon", .details = "The exit status is 1 if a check failed.",
      .examples = "hutch doctor"},
-    {"serve", "", "Run the daemon in the foreground", do_serve, 0, 0, WITH(DETACH),
-     .details = "Any command starts the daemon when none runs, so this is for service managers.",
-     .examples = "hutch serve"},
+    {"serve", "", "Run the daemon in the foreground", do_serve, 0, 0, WITH(DETACH) | LISTEN_OPTIONS,
+     .details =
+         "Any command starts the daemon when none runs, so this is for service managers.\n"
+         "With --listen, a daemon that runs already is told to listen, and its URL is printed.",
+     .examples = "hutch serve\n"
+                 "hutch serve --detach --listen 7420\n"
+                 "hutch serve --listen 0.0.0.0:7420 --tls-cert cert.pem --tls-key key.pem"},
     {"shutdown", "", "End the daemon, and wait until it has gone", do_shutdown,
      .details =
          "Sandboxes from `hutch create` are stopped and keep their files; the others are deleted.",

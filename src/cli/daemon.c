@@ -118,10 +118,10 @@ int daemon_connect(bool start, GError **error)
     return fd;
 }
 
-bool daemon_execute(GError **error)
+bool daemon_execute(const char *server, GError **error)
 {
     g_autofree char *program = path_of_program("hutchd");
-    execl(program, program, NULL);
+    execl(program, program, server ? "--server" : NULL, server, NULL);
     return fail_errno(error, "cannot run %s", program);
 }
 

@@ -7,8 +7,9 @@
  * the failure is ERROR_NOT_FOUND. */
 int daemon_connect(bool start, GError **error);
 
-/* Replaces this process with hutchd, and returns only if that fails. */
-bool daemon_execute(GError **error);
+/* Replaces this process with hutchd, and returns only if that fails. `server` is the JSON for its
+ * --server, or NULL. */
+bool daemon_execute(const char *server, GError **error);
 
 /* Returns once no daemon holds the home's lock. */
 bool daemon_wait_until_gone(GError **error);

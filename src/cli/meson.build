@@ -2,9 +2,11 @@ cli = declare_dependency(
   link_with: static_library(
     'cli',
     files(
+      'access.c',
       'admin.c',
       'api.c',
       'commands.c',
+      'config.c',
       'copy.c',
       'daemon.c',
       'describe.c',
@@ -30,7 +32,7 @@ cli = declare_dependency(
     ),
     dependencies: common,
   ),
-  dependencies: [base, tar],
+  dependencies: [base, config, tar],
 )
 hutch = executable('hutch', 'main.c', dependencies: [cli, quick_start], install: true)
 unit_tests += {'cli-arguments': [cli], 'cli-protocol': [cli]}

@@ -45,6 +45,21 @@ typedef enum {
     OPTION_DRY_RUN,
     OPTION_REFRESH,
     OPTION_DETACH,
+    OPTION_LISTEN,
+    OPTION_TLS_CERT,
+    OPTION_TLS_KEY,
+    OPTION_ALLOW_HOST,
+    OPTION_TOKEN_USER,
+    OPTION_TOKEN_NAME,
+    OPTION_TOKEN_TTL,
+    OPTION_ONLY_USER,
+    OPTION_ONLY_SESSION,
+    OPTION_ONLY_EVENT,
+    OPTION_ONLY_TOOL,
+    OPTION_ONLY_TOKEN,
+    OPTION_ONLY_OUTCOME,
+    OPTION_SINCE,
+    OPTION_LIMIT,
     OPTION_QUIET,
     OPTION_JSON,
     OPTION_HELP,
@@ -58,6 +73,12 @@ typedef unsigned __int128 OptionSet;
 /* Those that describe a new sandbox, and nothing else. */
 #define CREATION_OPTIONS (WITH(ENV) - WITH(TEMPLATE))
 #define SANDBOX_OPTIONS (CREATION_OPTIONS | WITH(ENV) | WITH(USER))
+
+#define LISTEN_OPTIONS (WITH(LISTEN) | WITH(TLS_CERT) | WITH(TLS_KEY) | WITH(ALLOW_HOST))
+#define TOKEN_OPTIONS (WITH(TOKEN_USER) | WITH(TOKEN_NAME) | WITH(TOKEN_TTL))
+#define AUDIT_OPTIONS                                                                              \
+    (WITH(ONLY_USER) | WITH(ONLY_SESSION) | WITH(ONLY_EVENT) | WITH(ONLY_TOOL) |                   \
+     WITH(ONLY_TOKEN) | WITH(ONLY_OUTCOME) | WITH(SINCE) | WITH(LIMIT))
 
 typedef struct {
     const char *name; /* with its dashes */

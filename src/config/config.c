@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include "base/text.h"
+#include "base/units.h"
 
 const char *const runtime_names[] = {"none", "local", "sandbox", NULL};
 
@@ -132,6 +133,7 @@ static const Field fields[] = {
         KEY(images, insecure, read_strings)),
     SECTION("debian",
         KEY(debian, mirror, read_url)),
+    FIELD(Config, server, read_struct, .fields = server_config_fields),
     {0},
 };
 // clang-format on
@@ -156,12 +158,48 @@ static Config *config_new(void)
     return config;
 }
 
-Config *config_parse(const char *text, size_t size, GError **error)
+Config *config_from_json(json_t *document, GError **error)
 {
     g_autoptr(Config) config = config_new();
-    json_auto_t *object =
-        strspn(text, " \t\r\n") == size ? json_object() : json_parse_object(text, size, error);
-    return object && fields_read(fields, object, config, error) ? g_steal_pointer(&config) : NULL;
+    return fields_read(fields, document, config, error) ? g_steal_pointer(&config) : NULL;
+}
+
+static json_t *describe_default(const Field *field, const void *member)
+{
+    FieldReader *read = field->read;
+    g_autofree char *text = NULL;
+    if (read == read_bool)
+        return json_boolean(*(const bool *)member);
+    if (read == read_choice)
+        return json_string(field->choices[*(const int *)member]);
+    if (read == read_integer && *(const int64_t *)member)
+        return json_integer(*(const int64_t *)member);
+    if (read == read_size && *(const uint64_t *)member)
+        text = format_size(*(const uint64_t *)member);
+    else if (read == read_duration && *(const int64_t *)member)
+        text = format_duration(*(const int64_t *)member);
+    else if (read == read_string || read == read_nonempty || read == read_mode ||
+             read == read_template)
+        text = g_strdup(*(char *const *)member);
+    return json_from_text(text);
+}
+
+static json_t *describe_defaults(const Field *table, const void *target)
+{
+    json_t *object = json_object();
+    for (const Field *field = table; field->name; field++) {
+        const void *member = (const char *)target + field->offset;
+        json_object_set_new(object, field->name,
+                            field->read == read_struct ? describe_defaults(field->fields, member)
+                                                       : describe_default(field, member));
+    }
+    return object;
+}
+
+json_t *config_defaults(void)
+{
+    g_autoptr(Config) config = config_new();
+    return describe_defaults(fields, config);
 }
 
 Config *config_ref(Config *config)
@@ -173,6 +211,7 @@ static void config_clear(void *pointer)
 {
     Config *config = pointer;
     fields_clear(fields, config);
+    server_config_clear(&config->server);
     g_strfreev(config->computer_use.admins);
     g_strfreev(config->computer_use.exchange_folders);
     network_policy_clear(&config->sandbox.resources.network);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/resources.h"
+#include "config/server.h"
 
 typedef enum {
     RUNTIME_NONE,
@@ -47,10 +48,14 @@ typedef struct {
     struct {
         char *mirror;
     } debian;
+    ServerConfig server;
 } Config;
 
-/* From the file's text. Failures are ERROR_INVALID. */
-Config *config_parse(const char *text, size_t size, GError **error);
+/* From the file's JSON. Failures are ERROR_INVALID. */
+Config *config_from_json(json_t *document, GError **error);
+
+/* Every section and key, with its default or null. */
+json_t *config_defaults(void);
 
 Config *config_ref(Config *config);
 void config_unref(Config *config);

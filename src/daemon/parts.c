@@ -3,7 +3,7 @@
 #include "provider/local/local.h"
 #include "provider/native/native.h"
 
-bool parts_start(Parts *parts, const Home *home, GError **error)
+bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
 {
     IdRange ids;
     if (!(parts->settings = settings_open(home->path, error)))
@@ -22,25 +22,37 @@ bool parts_start(Parts *parts, const Home *home, GError **error)
         return false;
     if (g_strcmp0(config->sandbox.mode, "local") == 0)
         g_warning("sandbox.mode is \"local\": commands run on this host, with no isolation");
+    if (!(parts->tokens = tokens_open(parts->store->database, parts->watcher, error)))
+        return false;
+    settings_observe(parts->settings, audit_settings_file, parts->audit);
     parts->preparer = preparer_new(parts->settings, parts->store, parts->registry);
     if (!(parts->sessions = sessions_open(parts->preparer, parts->watcher, parts->audit, error)))
         return false;
     parts->api = (Api){parts->settings, parts->store,    parts->registry,
                        parts->preparer, parts->sessions, parts->audit};
+    ServerOptions options = {api_routes, &parts->api, admit_socket_owner, .audit = parts->audit};
+    parts->api.tokens = parts->tokens;
+    parts->api.listener = listener_new(options, parts->settings, parts->tokens);
+    /* A daemon that a command has started must serve that command, whoever has its port. */
+    if (!listener_apply(parts->api.listener, start.server, start.detached ? NULL : error) &&
+        !start.detached)
+        return false;
     int listener = home_listen(home, error);
-    ServerOptions options = {api_routes, &parts->api, admit_socket_owner};
     return listener >= 0 && (parts->server = server_start(listener, options, error));
 }
 
 void parts_stop(Parts *parts)
 {
+    listener_stop(parts->api.listener);
     server_stop(parts->server);
+    listener_free(parts->api.listener);
     sessions_close(parts->sessions);
     preparer_free(parts->preparer);
     registry_close(parts->registry);
     for (Provider **provider = parts->providers; *provider; provider++)
         (*provider)->close(*provider);
     watcher_free(parts->watcher);
+    tokens_close(parts->tokens);
     store_close(parts->store);
     launcher_free(parts->launcher);
     g_clear_pointer(&parts->hierarchies, g_array_unref);

@@ -15,12 +15,18 @@ typedef struct {
     Registry *registry;
     Preparer *preparer;
     Sessions *sessions;
+    Tokens *tokens;
     Api api;
     Server *server;
 } Parts;
 
+typedef struct {
+    bool detached;
+    json_t *server; /* in the place of keys of config.json's "server"; or NULL */
+} Start;
+
 /* Returns once requests are being served. `parts` starts zeroed, and is stopped after a failure
  * too. */
-bool parts_start(Parts *parts, const Home *home, GError **error);
+bool parts_start(Parts *parts, const Home *home, Start start, GError **error);
 void parts_stop(Parts *parts);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parts, parts_stop)
