@@ -70,7 +70,7 @@ def test_the_environment_and_umask_are_those_that_the_daemon_was_started_with(ne
     hutch.start()
     with Sandbox(home=hutch.home, provider="local", workdir=str(hutch.folder)) as sandbox:
         lines = sandbox.run('echo "$FLAVOUR"; umask; echo "$PATH"').stdout.splitlines()
-        sandbox.files.write("written", "x")
+        sandbox.files.write_text("written", "x")
     assert lines == ["plum", "0027", hutch.env["PATH"]]
     assert (hutch.folder / "written").stat().st_mode & 0o777 == 0o640
 
@@ -128,10 +128,12 @@ def test_it_outlives_the_daemon_and_is_adopted(new_hutch):
 
 
 def test_it_needs_no_user_namespaces_and_warns_when_it_is_the_default(new_hutch):
-    deny = 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"'
+    # The one namespace that this allows is spent on becoming an ordinary user.
+    deny = 'echo 1 > /proc/sys/user/max_user_namespaces; exec "$@"'
+    ordinary = ["unshare", "--map-user=61003", "--map-group=61003"]
     hutch = new_hutch(
         config={"sandbox": {"mode": "local"}},
-        prefix=["unshare", "--map-root-user", "sh", "-ec", deny, "sh"],
+        prefix=["unshare", "--map-root-user", "sh", "-ec", deny, "sh", *ordinary],
     )
     assert hutch.cli("run", "--", "echo", "ran").stdout == "ran\n"
     assert "namespace" in hutch.cli("run", "--template", "host", "--", "true", check=False).stderr

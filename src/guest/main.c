@@ -19,6 +19,7 @@
 #include "guest/guest.h"
 #include "guest/keeper.h"
 #include "wire/fd.h"
+#include "wire/landlock.h"
 
 /* PID 1 tells hutchd from its workload by the peer's pid, and hutchd's user may be any. */
 static int listen_at(const Setting *setting)
@@ -57,8 +58,12 @@ int main(int argc, char **argv)
 {
     Setting setting;
     Guest guest;
-    if (!setting_read(&setting, argc, argv) || setting.fence_size)
+    if (!setting_read(&setting, argc, argv))
         _exit(EXIT_FAILURE);
+    if (setting.fence_size && !has_landlock()) {
+        perror("hutch-guest needs Landlock for its fence");
+        _exit(EXIT_FAILURE);
+    }
     if (prepare(&guest, &setting))
         guest_serve(&guest);
     else

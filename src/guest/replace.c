@@ -40,9 +40,9 @@ static mode_t usual_mode(void)
     return 0666 & ~mask;
 }
 
-/* `old` is NULL for a new file. */
+/* `old` is NULL for a new file, and else `old_path` opens it. */
 static bool write_beside(const char *path, const char *folder, const struct statx *old,
-                         const FileRequest *request, Source source)
+                         const char *old_path, const FileRequest *request, Source source)
 {
     char temporary[PATH_MAX];
     if (snprintf(temporary, sizeof temporary, "%s/.hutch-XXXXXX", folder) >= PATH_MAX)
@@ -50,9 +50,9 @@ static bool write_beside(const char *path, const char *folder, const struct stat
     /* A user who may write a file cannot always add one to its folder, or give that one away. */
     auto_fd fd = mkostemp(temporary, O_CLOEXEC);
     if (fd < 0)
-        return old && errno == EACCES && write_in_place(path, request, source);
+        return old && errno == EACCES && write_in_place(old_path, request, source);
     if (old && fchown(fd, old->stx_uid, old->stx_gid) < 0)
-        return unlink(temporary) == 0 && write_in_place(path, request, source);
+        return unlink(temporary) == 0 && write_in_place(old_path, request, source);
     mode_t mode = old ? old->stx_mode & 07777 : usual_mode();
     if (fill(fd, request, source) && ((request->flags & FILE_SET_MODE) || fchmod(fd, mode) == 0) &&
         rename(temporary, path) == 0)
@@ -82,5 +82,33 @@ bool replace_file(const FileRequest *request, Source source)
     if (special || (request->flags & FILE_APPEND))
         return write_in_place(path, request, source);
     return (!exists || access(path, W_OK) == 0) &&
-           write_beside(path, folder, exists ? &old : NULL, request, source);
+           write_beside(path, folder, exists ? &old : NULL, path, request, source);
+}
+
+/* Two that append to a missing file both keep what they wrote. */
+static bool make_empty(const Spot *spot, const FileRequest *request)
+{
+    mode_t mode = request->flags & FILE_SET_MODE ? 0600 : 0666;
+    return mknodat(spot->dir, spot->name, S_IFREG | mode, 0) == 0 || errno == EEXIST;
+}
+
+bool replace_at(const Spot *spot, const FileRequest *request, Source source)
+{
+    bool appends = request->flags & FILE_APPEND;
+    if (fchdir(spot->dir) < 0 || (appends && !make_empty(spot, request)))
+        return false;
+    struct stat status;
+    auto_fd pin = fence_pin(spot->dir, spot->name, &status);
+    if (pin < 0)
+        return errno == ENOENT && !appends &&
+               write_beside(spot->name, ".", NULL, NULL, request, source);
+    if (!S_ISREG(status.st_mode) || (status.st_mode & (S_ISUID | S_ISGID)))
+        return fail_with(S_ISDIR(status.st_mode) ? EISDIR : EPERM);
+    FdPath pinned = fd_path(pin);
+    if (appends)
+        return write_in_place(pinned.text, request, source);
+    struct statx old = {
+        .stx_uid = status.st_uid, .stx_gid = status.st_gid, .stx_mode = status.st_mode};
+    return access(pinned.text, W_OK) == 0 &&
+           write_beside(spot->name, ".", &old, pinned.text, request, source);
 }

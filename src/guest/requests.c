@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "guest/files.h"
+#include "guest/grep.h"
 #include "guest/port.h"
 #include "wire/fd.h"
 
@@ -98,7 +99,8 @@ static void list_processes(Guest *guest, Client *client, const ProcessRequest *r
 static void freeze(Guest *guest, Client *client, const ProcessRequest *request)
 {
     int number = request->first ? SIGSTOP : SIGCONT;
-    answer(client, guest->setting->is_init ? kill(-1, number) == 0 || errno == ESRCH : fail_with(ENOTSUP),
+    answer(client,
+           guest->setting->is_init ? kill(-1, number) == 0 || errno == ESRCH : fail_with(ENOTSUP),
            "signal the sandbox's processes");
 }
 
@@ -117,6 +119,8 @@ static void hand_to_worker(Guest *guest, Client *client, const Frame *frame)
         client->channel.wait = WAIT_FOREVER;
         if (frame->type == REQUEST_CONNECT)
             serve_port(&client->channel, frame);
+        else if (frame->type == REQUEST_SEARCH)
+            serve_search(guest->setting, &client->channel, frame);
         else
             serve_file(guest->setting, &client->channel, frame);
         _exit(EXIT_SUCCESS);
@@ -133,7 +137,12 @@ void serve_request(Guest *guest, Client *client, const Frame *frame)
         [REQUEST_FREEZE] = freeze, [REQUEST_PROCESSES] = list_processes,
     };
     ProcessRequest request;
-    if (frame->type == REQUEST_EXEC)
+    if (guest->setting->fence_size &&
+        (frame->type == REQUEST_EXEC || frame->type == REQUEST_CONNECT))
+        put_failure(
+            &client->reply, EPERM,
+            "this sandbox is a non-admin's folders on the host: it runs no command, and has no ports");
+    else if (frame->type == REQUEST_EXEC)
         start_command(guest, client, frame);
     else if (frame->type >= COUNT(about_processes) || !about_processes[frame->type])
         hand_to_worker(guest, client, frame);

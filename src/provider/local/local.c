@@ -11,6 +11,7 @@
 #include "base/id.h"
 #include "tree/tree.h"
 #include "wire/fd.h"
+#include "wire/landlock.h"
 
 #define LOCAL_FOLDER "local" /* in the home; each machine has a folder there for its socket */
 
@@ -101,6 +102,11 @@ static bool start(Machine *machine, const MachineSpec *spec, GError **error)
     const Local *local = local_of(machine);
     if (spec->fenced && (!spec->mounts || !spec->mounts->len))
         return fail(error, ERROR_INTERNAL, "the fence has no folders");
+    if (spec->fenced && !has_landlock())
+        return fail(
+            error, ERROR_UNSUPPORTED,
+            "a non-admin's files on the host need Landlock, which this kernel lacks or has turned off; "
+            "`hutch doctor` says how to get it, and the runtime \"sandbox\" does without");
     if (!tree_remove(local->folder, machine->handle) ||
         mkdirat(local->folder, machine->handle, 0700) < 0)
         return fail_errno(error, "cannot make a folder for the sandbox");

@@ -14,6 +14,7 @@
 #include "base/paths.h"
 #include "provider/native/machine.h"
 #include "wire/fd.h"
+#include "wire/landlock.h"
 
 G_GNUC_PRINTF(3, 4)
 static Check verdict(CheckStatus status, const char *fix, const char *format, ...)
@@ -243,6 +244,22 @@ static Check check_debootstrap(G_GNUC_UNUSED Native *native)
                            : "missing, so `coding` cannot be built; `host` and images work");
 }
 
+static Check check_ripgrep(G_GNUC_UNUSED Native *native)
+{
+    g_autofree char *path = g_find_program_in_path("rg");
+    return verdict(path ? CHECK_OK : CHECK_WARNING, "install the package ripgrep", "%s",
+                   path ?: "missing, so `grep` works only for admins, in a sandbox that has it");
+}
+
+static Check check_landlock(G_GNUC_UNUSED Native *native)
+{
+    bool present = has_landlock();
+    return verdict(present ? CHECK_OK : CHECK_WARNING,
+                   "add landlock to the kernel's lsm= list; in a container, allow its system calls",
+                   present ? "available"
+                           : "missing, so non-admins have no tools in the local runtime");
+}
+
 static Check check_ulimits(G_GNUC_UNUSED Native *native)
 {
     static const struct {
@@ -290,6 +307,7 @@ GArray *doctor_examine(Native *native, bool boot)
         {"memory limit", check_memory}, {"cpu limit", check_cpu},
         {"process limit", check_pids},  {"pause", check_freezer},
         {"network", check_tun},         {"debootstrap", check_debootstrap},
+        {"ripgrep", check_ripgrep},     {"landlock", check_landlock},
         {"ulimits", check_ulimits},     {"sandbox", check_boot},
     };
     GArray *checks = g_array_new(false, false, sizeof(Check));
