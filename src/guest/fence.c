@@ -87,7 +87,8 @@ static const FenceFolder *choose_folder(const Setting *setting, const char *whol
             longest = length;
         }
     }
-    snprintf(rest, PATH_MAX, ".%s", whole + longest);
+    if (chosen)
+        stpcpy(stpcpy(rest, "."), whole + longest);
     return chosen;
 }
 
