@@ -7,7 +7,7 @@ BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-d
     libseccomp-dev libslirp-dev libsqlite3-dev libtomlplusplus-dev libwslay-dev libyaml-dev libzstd-dev meson \
     nettle-dev ninja-build pkg-config zlib1g-dev \
     $(if $(shell pkg-config --exists libcurl 2> /dev/null && echo yes),,libcurl4-gnutls-dev)
-RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap python3-venv uidmap
+RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap python3-venv ripgrep uidmap
 TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs iproute2 openssl patchelf procps python3 \
     python3-dev python3-venv skopeo umoci zstd
 LINT_PACKAGES := clang-format clang-tidy

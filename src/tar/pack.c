@@ -13,6 +13,7 @@
 typedef struct {
     const char *path;
     const char *as;
+    FileVetter *vet;
     TarWriter writer;
     TarEntry entry;
     TarFailure *failure;
@@ -59,7 +60,9 @@ static bool pack_file(Packing *packing, Walk *walk)
         openat(walk->dir, walk->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &walk->status) < 0)
         return walk_entry_vanished();
-    return !S_ISREG(walk->status.st_mode) || put_inode(packing, walk, TYPE_FILE, fd);
+    return !S_ISREG(walk->status.st_mode) ||
+           ((!packing->vet || packing->vet(walk->dir, walk->name, fd)) &&
+            put_inode(packing, walk, TYPE_FILE, fd));
 }
 
 static bool pack_symlink(Packing *packing, Walk *walk)
@@ -100,14 +103,20 @@ static bool pack_entry(Walk *walk, void *context)
     return tar_explain(packing->failure, "pack", name);
 }
 
-bool tar_add_path(const char *path, const char *as, Sink sink, TarFailure *failure)
+static bool add_path(const char *path, const char *as, FileVetter *vet, Sink sink,
+                     TarFailure *failure)
 {
-    Packing packing = {.path = path, .as = as, .writer = {sink}, .failure = failure};
+    Packing packing = {.path = path, .as = as, .vet = vet, .writer = {sink}, .failure = failure};
     *failure->message = '\0';
     bool ok =
         walk_tree(AT_FDCWD, path, pack_entry, NULL, &packing) && tar_write_flush(&packing.writer);
     buffer_clear(&packing.writer.pending);
     return ok || (!packing.explained && tar_explain(failure, "pack", path));
+}
+
+bool tar_add_path(const char *path, const char *as, Sink sink, TarFailure *failure)
+{
+    return add_path(path, as, NULL, sink, failure);
 }
 
 bool tar_add_bytes(const char *as, mode_t mode, const void *data, size_t size, Sink sink,
@@ -138,5 +147,11 @@ bool tar_finish(Sink sink, TarFailure *failure)
 
 bool tar_pack(const char *path, const char *as, Sink sink, TarFailure *failure)
 {
-    return tar_add_path(path, as, sink, failure) && tar_finish(sink, failure);
+    return tar_pack_vetted(path, as, NULL, sink, failure);
+}
+
+bool tar_pack_vetted(const char *path, const char *as, FileVetter *vet, Sink sink,
+                     TarFailure *failure)
+{
+    return add_path(path, as, vet, sink, failure) && tar_finish(sink, failure);
 }

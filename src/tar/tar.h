@@ -17,6 +17,11 @@ typedef struct {
  * hard links are kept. Entries come in sorted order. A name may have PATH_MAX - 1 bytes. */
 bool tar_pack(const char *path, const char *as, Sink sink, TarFailure *failure);
 
+/* The same, but `vet`, unless it is NULL, sees each regular file as it was opened, and can fail. */
+typedef bool FileVetter(int dir, const char *name, int fd);
+bool tar_pack_vetted(const char *path, const char *as, FileVetter *vet, Sink sink,
+                     TarFailure *failure);
+
 /* The parts of tar_pack(), for a caller that makes one archive of several things. */
 bool tar_add_path(const char *path, const char *as, Sink sink, TarFailure *failure);
 bool tar_add_bytes(const char *as, mode_t mode, const void *data, size_t size, Sink sink,

@@ -7,6 +7,7 @@ extern const Tool shell_tool;
 extern const Tool read_file_tool;
 extern const Tool write_file_tool;
 extern const Tool edit_file_tool;
+extern const Tool grep_tool;
 extern const Tool upload_file_tool;
 extern const Tool download_file_tool;
 

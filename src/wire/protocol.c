@@ -40,6 +40,18 @@ const Member file_request_members[] = {
     {0},
 };
 
+const Member search_request_members[] = {
+    MEMBER(SearchRequest, actor.user, STRING),
+    MEMBER(SearchRequest, actor.workdir, STRING),
+    MEMBER(SearchRequest, folder, STRING),
+    MEMBER(SearchRequest, target, STRING),
+    MEMBER(SearchRequest, selecting, STRV),
+    MEMBER(SearchRequest, matching, STRV),
+    MEMBER(SearchRequest, files, U32),
+    MEMBER(SearchRequest, seconds, U32),
+    {0},
+};
+
 const Member file_entry_members[] = {
     MEMBER(FileEntry, name, STRING),  MEMBER(FileEntry, target, STRING),
     MEMBER(FileEntry, mode, U32),     MEMBER(FileEntry, uid, U32),

@@ -9,6 +9,7 @@
  *   STAT               ENTRY
  *   LIST               ENTRY for each, then END
  *   REMOVE, MKDIR      OK
+ *   SEARCH             DATA and END follow for each lent file; STDOUT and STDERR, then EXITED
  *   CONNECT            OK, and from then on the port's own bytes
  *
  * FAILED may take the place of any answer. */
@@ -42,6 +43,7 @@ typedef enum {
     REQUEST_MKDIR,
     REQUEST_PACK,
     REQUEST_UNPACK,
+    REQUEST_SEARCH, /* SearchRequest */
 
     MESSAGE_OK = 100,
     MESSAGE_FAILED, /* Failure */
@@ -119,6 +121,16 @@ typedef struct {
 } FileRequest;
 
 typedef struct {
+    Actor actor;
+    const char *folder; /* absolute; ripgrep starts there */
+    const char *target; /* "." or a file, and never with a dash in front */
+    char **selecting;   /* ripgrep's options that choose the files of a folder */
+    char **matching;    /* and those that search them */
+    uint32_t files;     /* how many follow: ripgrep, and then any loader and libraries */
+    uint32_t seconds;   /* after which the guest gives up */
+} SearchRequest;
+
+typedef struct {
     const char *name;
     const char *target;
     uint32_t mode, uid, gid;
@@ -136,6 +148,7 @@ extern const Member exec_request_members[];
 extern const Member process_request_members[];
 extern const Member process_report_members[];
 extern const Member file_request_members[];
+extern const Member search_request_members[];
 extern const Member file_entry_members[];
 extern const Member failure_members[];
 

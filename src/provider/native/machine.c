@@ -158,6 +158,8 @@ Machine *machine_create(Native *native, const MachineSpec *spec, GError **error)
                 fail_errno(error, "cannot make a folder for the sandbox");
     if (made && machine_start(machine, spec, error))
         return machine;
+    /* On a host with no user namespaces, the launcher could not remove even an empty one. */
+    unlinkat(native->folder, machine->handle, AT_REMOVEDIR);
     machine_discard(machine);
     return NULL;
 }
