@@ -130,6 +130,7 @@ def test_a_table_is_its_own_text_and_names_its_separator(env, tools, content, se
         (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
         (b"a\r\nb\r\n", "\nb", "", b"a\r\n"),
         (b"a\nb\n", "a\r\nb", "x\r\ny", b"x\ny\n"),
+        (b"a\r\r\nb\r\r\n", "a\r\nb", "a\r\nx\r\nb", b"a\r\r\nx\r\r\nb\r\r\n"),
         (b"a\rb\r", "a\rb", "c\rb", b"c\rb\r"),
         (b"a\\nb $1", "\\n", "\\t\\1", b"a\\t\\1b $1"),
         (b"all", "all", "", b""),

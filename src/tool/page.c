@@ -3,8 +3,7 @@
 #include <inttypes.h>
 
 enum {
-    PAGE_ROOM = RESULT_TEXT_MAX - 1024, /* the rest is for notes */
-    KEPT_MAX = 2 * PAGE_ROOM + 16,      /* more than a page, even of nothing but CRLF */
+    KEPT_MAX = 2 * PAGE_ROOM + 16 /* more than a page, even of nothing but CRLF */
 };
 
 /* A place in what is kept. */

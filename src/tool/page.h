@@ -3,6 +3,10 @@
 
 #include "tool/tool.h"
 
+enum {
+    PAGE_ROOM = RESULT_TEXT_MAX - 1024 /* the rest is for notes */
+};
+
 /* The part that a caller asks for. */
 typedef struct {
     int64_t offset; /* lines to skip */

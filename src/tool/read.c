@@ -1,7 +1,6 @@
 #include "base/encoding.h"
 #include "base/text.h"
-#include "tool/format.h"
-#include "tool/page.h"
+#include "tool/document.h"
 #include "tool/table.h"
 
 enum {
@@ -103,16 +102,21 @@ static bool show_text(Call *call, const char *path, Input *input, Window window,
     return true;
 }
 
+/* Takes over `guest`. */
 static bool show_file(Call *call, const char *path, Conversation *guest, Window window,
                       GError **error)
 {
-    Input input = {guest};
+    g_autoptr(Conversation) owned = guest;
+    Input input = {owned};
     if (!refill(&input, error))
         return false;
     const FileFormat *format =
         is_kept_result(call, path) ? NULL : file_format_of(path, input.data, input.size);
     if (!format)
         return show_text(call, path, &input, window, error);
+    g_clear_pointer(&owned, conversation_free); /* the guest need not wait for the reader */
+    if (format->parser)
+        return document_show(call, path, format, window, error);
     return fail(error, ERROR_INVALID, "it is not text, but %s%s%s", format->name,
                 format->advice ? "; " : "", format->advice ?: "");
 }
@@ -153,7 +157,7 @@ static bool run(Call *call, const void *pointer, GError **error)
     g_autofree char *path = session_path(call->session, arguments->path);
     call_set(call, "path", json_from_text(path));
     g_autoptr(GError) failure = NULL;
-    g_autoptr(Conversation) guest =
+    Conversation *guest =
         files_open(call->sandbox, REQUEST_READ, (FileRequest){.path = path, .length = UINT64_MAX},
                    wait_at_most(call->wait, SCAN_MS), &failure);
     if (guest)

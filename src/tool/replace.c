@@ -140,8 +140,10 @@ GString *replace_text(const GString *text, const Replacement *replacement, Repla
                       GError **error)
 {
     g_autoptr(GString) plain = with_lf(text->str);
-    g_autoptr(GString) old = with_lf(replacement->old);
-    g_autoptr(GString) new = with_lf(replacement->new);
+    /* Lines that end in CR CR LF, as some CSV files' do, are shown with CRLF. */
+    bool keeps_cr = strstr(replacement->old, "\r\n") && strstr(plain->str, replacement->old);
+    g_autoptr(GString) old = (keeps_cr ? g_string_new : with_lf)(replacement->old);
+    g_autoptr(GString) new = (keeps_cr ? g_string_new : with_lf)(replacement->new);
     const char *match = find(plain, plain->str, old);
     if (!check_change(old, new, error) || (!match && !fail_no_match(plain, old, error)) ||
         (!replacement->all && !check_unique(plain, match, old, error)))
