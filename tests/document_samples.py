@@ -1,4 +1,4 @@
-"""Writes sample documents and images. Runs in a sandbox of the template `data`."""
+"""Writes sample documents and images. Runs in a sandbox of the template `reader`."""
 
 import datetime
 import re
@@ -6,10 +6,23 @@ import zipfile
 from pathlib import Path
 
 import docx
-import matplotlib.pyplot as plt
 import openpyxl
-from matplotlib.backends.backend_pdf import PdfPages
 from PIL import Image
+
+# Two pages, the second blank. As in many Chinese PDFs, the font is named and not embedded.
+PAPER = """%%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Count 2/Kids[3 0 R 4 0 R]/MediaBox[0 0 300 100]>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/Contents 5 0 R/Resources<</Font<</F 6 0 R>>>>>> endobj
+4 0 obj <</Type/Page/Parent 2 0 R>> endobj
+5 0 obj <</Length 70>> stream
+BT /F 12 Tf 10 50 Td <%s> Tj ET
+endstream endobj
+6 0 obj <</Type/Font/Subtype/Type0/BaseFont/STSong-Light/Encoding/UniGB-UCS2-H/DescendantFonts[
+<</Type/Font/Subtype/CIDFontType0/BaseFont/STSong-Light
+/CIDSystemInfo<</Registry(Adobe)/Ordering(GB1)/Supplement 4>>>>]>> endobj
+trailer <</Root 1 0 R>>
+"""
 
 
 def rewrite(path, member, change):
@@ -71,11 +84,7 @@ def documents():
 
 
 def pdfs():
-    with PdfPages("paper.pdf") as pages, plt.rc_context({"pdf.fonttype": 42}):
-        for text in ("Results 结果", ""):
-            figure = plt.figure()
-            figure.text(0.1, 0.5, text, family="WenQuanYi Micro Hei")
-            pages.savefig(figure)
+    Path("paper.pdf").write_text(PAPER % "Results 结果".encode("utf-16-be").hex())
     Image.new("RGB", (50, 50), "grey").save("scan.pdf")
     # Its check value fits no password, and so not the empty one that a reader tries.
     lock = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>" % (b"o" * 32, b"u" * 32)

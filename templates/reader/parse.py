@@ -70,15 +70,16 @@ def encode_picture(picture: Any, is_photo: bool) -> bytes:
 
 
 def image(data: bytes) -> bytes:
-    from PIL import ExifTags, Image, ImageOps
+    from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+    source: Image.Image
     too_large = f"it has more than {PIXELS_MAX // 10**6} million pixels; scale it down first"
     Image.MAX_IMAGE_PIXELS = 2 * PIXELS_MAX
     try:
         source = Image.open(io.BytesIO(data), formats="PNG JPEG GIF WEBP BMP TIFF ICO".split())
     except Image.DecompressionBombError:
         raise Refusal(too_large) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise Refusal("it starts like an image, but is damaged") from None
     width, height = source.size
     source.draft(None, (SIDE_MAX, SIDE_MAX))  # a JPEG is then decoded at a fraction of its size
