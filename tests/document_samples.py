@@ -77,6 +77,8 @@ def documents():
     tracked = "<w:del><w:r><w:delText>old</w:delText></w:r></w:del><w:ins><w:r><w:t>new</w:t></w:r>"
     run = "<w:r><w:t>INSERTED</w:t></w:r>"
     rewrite("plan.docx", "word/document.xml", lambda xml: xml.replace(run, f"{tracked}</w:ins>"))
+    document.save("dense.docx")
+    rewrite("dense.docx", "word/document.xml", lambda _: f"<a>{'<p/>' * 20_000_000}</a>")
     with zipfile.ZipFile("bomb.docx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("word/document.xml", bytes(257 << 20))
     with zipfile.ZipFile("slides.pptx", "w") as archive:

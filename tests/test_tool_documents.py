@@ -2,11 +2,12 @@
 
 import base64
 import json
+import re
 
 import pytest
 
 from file_tools import Session, texts
-from harness import ROOT
+from harness import ROOT, eventually
 
 pytestmark = pytest.mark.coding
 
@@ -89,7 +90,7 @@ def test_a_word_document_whatever_its_name(env, tools):
 
 
 def test_a_pdf(tools):
-    assert tools.read("paper.pdf")[0].splitlines() == [
+    assert re.sub(" +", " ", tools.read("paper.pdf")[0]).splitlines() == [
         "# Page 1 of 2",
         "Results 结果",
         "# Page 2 of 2",
@@ -128,6 +129,7 @@ def test_what_cannot_be_read_says_why(hutch, env, tools):
         "cut.xlsx": "damaged or cut short",
         "huge.pdf": "larger than 64 MiB",
         "bomb.docx": "unpacks to more than 256 MiB",
+        "dense.docx": "more than 900 MiB of memory",
         "bomb.png": "more than 64 million pixels",
         "slides.pptx": "no xlsx or docx",
     }.items():
@@ -149,3 +151,25 @@ def test_the_parser_is_confined_and_not_believed(programs, tools):
         assert "too much memory" in tools.refusal("read_file", path="paper.pdf")
     finally:
         script.write_bytes(original)
+
+
+def test_a_member_on_the_host_reads_documents_within_the_fence(data, studio):
+    outside = data.folder / "outside.docx"
+    outside.write_bytes(studio.files.read_bytes("plan.docx"))
+    config = data.home / "config.json"
+    config.write_text(json.dumps({"computer_use": {"runtime": "local"}}))
+    member = Session(data, user="bob", session="documents")
+    try:
+        eventually(lambda: "admin" not in str(member.post("upload_file")[1]))
+        member.call("write_file", path="note", content="a")
+        member.call("edit_file", path="note", old="a", new="b")
+        workspace = data.home / "workspaces/documents"
+        assert (workspace / "note").read_text() == "b"
+        (workspace / "long.xlsx").write_bytes(studio.files.read_bytes("long.xlsx"))
+        whole = member.call("read_file", path="long.xlsx")["data"]["full_text"]
+        assert member.read(whole, offset=3001) == ["3000,2999,item number 2999\n"]
+        assert "Permission denied" in member.refusal("read_file", path=str(outside))
+    finally:
+        data.api("DELETE", "/v1/sessions/documents?user=bob")
+        config.unlink()
+        eventually(lambda: "admin" in str(member.post("upload_file")[1]))

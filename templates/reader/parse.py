@@ -298,6 +298,16 @@ def office(data: bytes) -> bytes:
     raise Refusal("it is a zip archive, but no xlsx or docx; unpack it, or have it saved as a PDF")
 
 
+def cause_of(error: Exception) -> str:
+    if isinstance(error, Refusal):
+        return str(error)
+    # lxml reports a lack of memory as a mistake in the syntax.
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    if isinstance(error, MemoryError) or peak > 0.9 * MEMORY_MAX:
+        return f"it takes more than {MEMORY_MAX // MIB} MiB of memory to read"
+    return f"it is damaged or cut short ({str(error)[:300] or type(error).__name__})"
+
+
 def main() -> int:
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_MAX, MEMORY_MAX))
     resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB))
@@ -306,14 +316,9 @@ def main() -> int:
     try:
         sys.stdout.buffer.write(parser(sys.stdin.buffer.read()))
         return 0
-    except Refusal as refusal:
-        message = str(refusal)
-    except MemoryError:
-        message = f"it takes more than {MEMORY_MAX // MIB} MiB of memory to read"
     except Exception as error:
-        message = f"it is damaged or cut short ({str(error)[:300] or type(error).__name__})"
-    sys.stderr.write(message)
-    return REFUSED
+        sys.stderr.write(cause_of(error))
+        return REFUSED
 
 
 sys.exit(main())
