@@ -7,7 +7,7 @@ import re
 import pytest
 
 from file_tools import Session, texts
-from harness import ROOT, eventually
+from harness import ROOT
 
 pytestmark = pytest.mark.coding
 
@@ -156,11 +156,9 @@ def test_the_parser_is_confined_and_not_believed(programs, tools):
 def test_a_member_on_the_host_reads_documents_within_the_fence(data, studio):
     outside = data.folder / "outside.docx"
     outside.write_bytes(studio.files.read_bytes("plan.docx"))
-    config = data.home / "config.json"
-    config.write_text(json.dumps({"computer_use": {"runtime": "local"}}))
+    data.configure(computer_use={"runtime": "local"})
     member = Session(data, user="bob", session="documents")
     try:
-        eventually(lambda: "admin" not in str(member.post("upload_file")[1]))
         member.call("write_file", path="note", content="a")
         member.call("edit_file", path="note", old="a", new="b")
         workspace = data.home / "workspaces/documents"
@@ -171,5 +169,4 @@ def test_a_member_on_the_host_reads_documents_within_the_fence(data, studio):
         assert "Permission denied" in member.refusal("read_file", path=str(outside))
     finally:
         data.api("DELETE", "/v1/sessions/documents?user=bob")
-        config.unlink()
-        eventually(lambda: "admin" in str(member.post("upload_file")[1]))
+        data.configure()
