@@ -166,7 +166,7 @@ def test_a_member_on_the_host_reads_documents_within_the_fence(data, studio):
         (workspace / "long.xlsx").write_bytes(studio.files.read_bytes("long.xlsx"))
         whole = member.call("read_file", path="long.xlsx")["data"]["full_text"]
         assert member.read(whole, offset=3001) == ["3000,2999,item number 2999\n"]
-        assert "Permission denied" in member.refusal("read_file", path=str(outside))
+        assert "outside this user's folders" in member.refusal("read_file", path=str(outside))
     finally:
         data.api("DELETE", "/v1/sessions/documents?user=bob")
         data.configure()
