@@ -2,6 +2,7 @@ tool = declare_dependency(
   link_with: static_library(
     'tool',
     files(
+      'document.c',
       'edit.c',
       'exchange.c',
       'format.c',
@@ -9,6 +10,7 @@ tool = declare_dependency(
       'loan.c',
       'page.c',
       'read.c',
+      'reader.c',
       'replace.c',
       'ripgrep.c',
       'shell.c',
