@@ -1,0 +1,89 @@
+"""A sandbox's controls: the interfaces, such as a desktop, that its template declares."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from .client import Client, segment
+from .errors import UnsupportedFeature
+from .waiting import complete
+
+
+class NoSuchControl(UnsupportedFeature, AttributeError):
+    """The sandbox's template does not declare the control."""
+
+
+@dataclass(frozen=True)
+class Media:
+    """A control's binary result, and what it says about it."""
+
+    data: bytearray = field(repr=False)
+    media_type: str
+    metadata: Any
+
+
+class AsyncControl:
+    """The asyncio twin of Control."""
+
+    def __init__(self, client: Client, url: str, name: str, config: dict[str, Any]) -> None:
+        self._client = client
+        self._url = f"{url}/controls/{segment(name)}"
+        self.name = name
+        self.config = config
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"
+
+    async def call(self, method: str, /, **arguments: object) -> Any:
+        """Call a method. The result is JSON's values, or a Media."""
+        target = f"{self._url}/{segment(method)}"
+        with await self._client.begin_json("POST", target, arguments) as exchange:
+            await exchange.answer()
+            headers, data = exchange.headers, await exchange.read_sized()
+        if "hutch-result" not in headers:
+            return json.loads(data)["result"]
+        return Media(data, headers["content-type"], json.loads(headers["hutch-result"]))
+
+    def _blocking(self) -> Control:
+        return Control(self)
+
+
+class Control:
+    """What every control has: its `name`, its `config` from the template, and `call`."""
+
+    def __init__(self, twin: AsyncControl) -> None:
+        self._twin = twin
+        self.name = twin.name
+        self.config = twin.config
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"
+
+    def call(self, method: str, /, **arguments: object) -> Any:
+        """Call a method. The result is JSON's values, or a Media."""
+        return complete(self._twin.call(method, **arguments))
+
+
+class AsyncOpenControl(AsyncControl):
+    """The asyncio twin of OpenControl."""
+
+    def __getattr__(self, method: str) -> Callable[..., Coroutine[Any, Any, Any]]:
+        if method.startswith("_"):
+            raise AttributeError(method)
+        return functools.partial(self.call, method)
+
+    def _blocking(self) -> Control:
+        return OpenControl(self)
+
+
+class OpenControl(Control):
+    """A control with no class of its own: `arm.step(force=1)` is `arm.call("step", force=1)`."""
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        if method.startswith("_"):
+            raise AttributeError(method)
+        return functools.partial(self.call, method)

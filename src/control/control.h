@@ -1,0 +1,68 @@
+/* A control is a domain's interface on a sandbox, such as its desktop. A template declares it, with
+ * a provider and that provider's own keys. Providers keep no state for a sandbox: what must last
+ * lives in the guest, where it outlives hutchd and snapshots carry it. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+typedef struct {
+    Sandbox *sandbox;
+    const char *control;
+    const char *method;
+    json_t *arguments; /* an object */
+    Wait wait;
+} ControlCall;
+
+typedef struct {
+    json_t *value;    /* NULL stands for null */
+    GBytes *data;     /* or NULL. Beside it, `value` only describes it, and is small */
+    char *media_type; /* of `data` */
+} ControlResult;
+
+void control_result_clear(ControlResult *result);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ControlResult, control_result_clear)
+
+/* The start of a provider's own struct. Its functions are called from many threads at once.
+ * `config` is the control's table, with "provider" in it, and is not to be changed. */
+typedef struct ControlProvider ControlProvider;
+struct ControlProvider {
+    const char *name;
+
+    /* Before a sandbox is made. It refuses a wrong `config`, and may set variables in `blueprint`
+     * for the services that the control needs. */
+    bool (*configure)(const ControlProvider *provider, json_t *config, Blueprint *blueprint,
+                      GError **error);
+
+    bool (*call)(const ControlProvider *provider, json_t *config, const ControlCall *call,
+                 ControlResult *result, GError **error);
+};
+
+/* The providers of one hutchd. Safe between threads. */
+typedef struct Controls Controls;
+
+/* With the built-in providers. */
+Controls *controls_new(void);
+void controls_free(Controls *controls);
+
+/* `provider` must outlive `controls`. Fails if its name is taken. */
+bool controls_add(Controls *controls, const ControlProvider *provider, GError **error);
+
+/* Lays a caller's `changes`, which are {NAME: {KEY: VALUE}} or NULL, over the blueprint's controls,
+ * and has their providers configure them. A provider that is not known fails only when called. */
+bool controls_configure(Controls *controls, Blueprint *blueprint, json_t *changes, GError **error);
+
+/* Every front door calls a control through this. `result` starts zeroed. */
+bool controls_call(Controls *controls, const ControlCall *call, ControlResult *result,
+                   GError **error);
+
+/* For a provider whose methods are a table. */
+typedef bool ControlMethod(json_t *config, const ControlCall *call, ControlResult *result,
+                           GError **error);
+
+typedef struct {
+    const char *name; /* NULL ends a table */
+    ControlMethod *run;
+} NamedMethod;
+
+bool control_dispatch(const NamedMethod *methods, json_t *config, const ControlCall *call,
+                      ControlResult *result, GError **error);
