@@ -6,8 +6,9 @@ from typing import Any
 
 from .client import Client
 from .controls import AsyncControl, AsyncOpenControl
+from .desktop import AsyncDesktop
 
-_CLASSES: dict[str, type[AsyncControl]] = {}
+_CLASSES: dict[str, type[AsyncControl]] = {"desktop": AsyncDesktop}
 
 
 def bind(client: Client, url: str, declared: dict[str, Any]) -> dict[str, AsyncControl]:

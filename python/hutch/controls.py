@@ -31,7 +31,7 @@ class AsyncControl:
 
     def __init__(self, client: Client, url: str, name: str, config: dict[str, Any]) -> None:
         self._client = client
-        self._url = f"{url}/controls/{segment(name)}"
+        self._sandbox_url = url
         self.name = name
         self.config = config
 
@@ -40,7 +40,7 @@ class AsyncControl:
 
     async def call(self, method: str, /, **arguments: object) -> Any:
         """Call a method. The result is JSON's values, or a Media."""
-        target = f"{self._url}/{segment(method)}"
+        target = f"{self._sandbox_url}/controls/{segment(self.name)}/{segment(method)}"
         with await self._client.begin_json("POST", target, arguments) as exchange:
             await exchange.answer()
             headers, data = exchange.headers, await exchange.read_sized()

@@ -2,8 +2,9 @@
 
 #include "base/lock.h"
 #include "base/text.h"
+#include "control/desktop/desktop.h"
 
-static const ControlProvider *const builtins[] = {NULL};
+static const ControlProvider *const builtins[] = {&desktop_provider, NULL};
 
 struct Controls {
     GMutex mutex;

@@ -1,4 +1,23 @@
 control = declare_dependency(
-  link_with: static_library('control', files('control.c'), dependencies: common),
+  link_with: static_library(
+    'control',
+    files(
+      'control.c',
+      'desktop/act.c',
+      'desktop/anthropic.c',
+      'desktop/desktop.c',
+      'desktop/keys.c',
+      'desktop/launch.c',
+      'desktop/link.c',
+      'desktop/openai.c',
+      'desktop/own.c',
+      'desktop/protocol.c',
+      'desktop/script.c',
+      'desktop/vnc.c',
+    ),
+    dependencies: common,
+  ),
   dependencies: sandbox,
 )
+
+subdir('desktop/program')

@@ -1,0 +1,9 @@
+/* The provider "desktop": an X display, reached through hutch-desktop. See docs/desktop.md. */
+#pragma once
+
+#include "control/control.h"
+
+extern const ControlProvider desktop_provider;
+
+/* The scale at which tools show the screen to a model, for the control with this `config`. */
+double desktop_tool_scale(json_t *config);
