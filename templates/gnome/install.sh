@@ -3,6 +3,7 @@ set -eu
 
 cat > /etc/dpkg/dpkg.cfg.d/hutch-gnome <<END
 path-exclude=/usr/share/help/*
+path-exclude=/usr/share/gvfs/remote-volume-monitors/*
 path-exclude=/usr/share/dbus-1/services/org.gnome.Shell.Screencast.service
 END
 
