@@ -12,8 +12,8 @@ static bool respond_data(Request *request, const ControlResult *result, GError *
     if (size > DESCRIPTION_SIZE_MAX)
         return fail(error, ERROR_TOO_LARGE,
                     "the control gave more than 8 KiB of JSON beside a binary result");
-    return respond_bytes(request, result->media_type, result->data) &&
-           respond_header(request, "Hutch-Result", text);
+    request_add_response_header(request, "Hutch-Result", text);
+    return respond_bytes(request, result->media_type, result->data);
 }
 
 bool post_control(Request *request, GError **error)
@@ -21,8 +21,8 @@ bool post_control(Request *request, GError **error)
     const Api *api = request_context(request);
     g_autoptr(Sandbox) sandbox = requested_sandbox(request, error);
     json_auto_t *arguments = sandbox ? request_body(request, error) : NULL;
-    ControlCall call = {sandbox, request_segment(request, 1), request_segment(request, 2),
-                        arguments, request_wait(request)};
+    ControlCall call = {request_principal(request),  sandbox,   request_segment(request, 1),
+                        request_segment(request, 2), arguments, request_wait(request)};
     g_auto(ControlResult) result = {0};
     if (!arguments || !controls_call(api->preparer->controls, &call, &result, error))
         return false;

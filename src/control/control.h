@@ -3,9 +3,11 @@
  * lives in the guest, where it outlives hutchd and snapshots carry it. */
 #pragma once
 
+#include "auth/principal.h"
 #include "sandbox/sandbox.h"
 
 typedef struct {
+    const Principal *principal; /* who may run commands in the sandbox */
     Sandbox *sandbox;
     const char *control;
     const char *method;

@@ -30,7 +30,7 @@ static bool read_resolution(G_GNUC_UNUSED const Field *field, json_t *value, voi
             fail_prefix(error, "the height: "));
 }
 
-bool settings_read(json_t *config, Settings *settings, GError **error)
+bool desktop_config_read(json_t *config, DesktopConfig *settings, GError **error)
 {
     static const Field vnc_fields[] = {
         FIELD(Vnc, port, read_integer, .required = true, .min = 1, .max = UINT16_MAX),
@@ -38,17 +38,17 @@ bool settings_read(json_t *config, Settings *settings, GError **error)
         {0},
     };
     static const Field fields[] = {
-        FIELD(Settings, provider, read_string),
-        FIELD(Settings, resolution, read_resolution),
-        FIELD(Settings, tool_scale, read_number, .min = 0.01, .max = 1),
-        FIELD(Settings, vnc, read_struct, .fields = vnc_fields),
+        FIELD(DesktopConfig, provider, read_string),
+        FIELD(DesktopConfig, resolution, read_resolution),
+        FIELD(DesktopConfig, tool_scale, read_number, .min = 0.01, .max = 1),
+        FIELD(DesktopConfig, vnc, read_struct, .fields = vnc_fields),
         {0},
     };
     settings->resolution = (Resolution){1920, 1080};
     return fields_read(fields, config, settings, error);
 }
 
-void settings_clear(Settings *settings)
+void desktop_config_clear(DesktopConfig *settings)
 {
     g_free(settings->provider);
     g_strfreev(settings->vnc.password_command);
@@ -56,8 +56,8 @@ void settings_clear(Settings *settings)
 
 double desktop_tool_scale(json_t *config)
 {
-    g_auto(Settings) settings = {0};
-    settings_read(config, &settings, NULL);
+    g_auto(DesktopConfig) settings = {0};
+    desktop_config_read(config, &settings, NULL);
     double fit = MIN(TOOL_WIDTH / (double)settings.resolution.width,
                      TOOL_HEIGHT / (double)settings.resolution.height);
     return settings.tool_scale > 0 ? settings.tool_scale : MIN(fit, 1);
@@ -66,8 +66,8 @@ double desktop_tool_scale(json_t *config)
 static bool configure(G_GNUC_UNUSED const ControlProvider *provider, json_t *config,
                       Blueprint *blueprint, GError **error)
 {
-    g_auto(Settings) settings = {0};
-    if (!settings_read(config, &settings, error))
+    g_auto(DesktopConfig) settings = {0};
+    if (!desktop_config_read(config, &settings, error))
         return false;
     g_autofree char *size =
         g_strdup_printf("%dx%d", (int)settings.resolution.width, (int)settings.resolution.height);

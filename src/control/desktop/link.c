@@ -7,8 +7,8 @@
 enum {
     PATIENCE_MS = 30000,
     PATIENCE_PER_EVENT_MS = 10,
-    SIDE_MAX = 8192,
-    PICTURE_MAX = 64 << 20,
+    PIXEL_SIZE = 3,
+    PIXELS_MAX = 16 << 20,
     WINDOW_SIZE_MAX = 4096,
 };
 
@@ -72,8 +72,7 @@ static bool link_expect(Conversation *link, uint32_t type, Frame *frame, GError 
     return link && link_next(link, frame, error) && (frame->type == type || fail_protocol(error));
 }
 
-/* Straight into its place, since a raw picture has megabytes. */
-static GBytes *read_picture(Channel *channel, size_t size, GError **error)
+static GBytes *read_bytes_of(Channel *channel, size_t size, GError **error)
 {
     g_autofree uint8_t *data = g_malloc(size);
     Reader early = channel_unread(channel);
@@ -89,11 +88,42 @@ static GBytes *read_picture(Channel *channel, size_t size, GError **error)
     return g_bytes_new_take(g_steal_pointer(&data), size);
 }
 
-static bool is_plausible(const Report *report, Format format)
+/* Fills `size` bytes with the pixel before them. Each copy doubles what the next can take. */
+static void repeat_pixel(uint8_t *place, size_t size)
 {
-    return report->width && report->width <= SIDE_MAX && report->height &&
-           report->height <= SIDE_MAX && report->size && report->size <= PICTURE_MAX &&
-           (format != FORMAT_RAW || report->size == report->width * report->height * 3);
+    for (size_t done = 0, step; done < size; done += step) {
+        step = MIN(done + PIXEL_SIZE, size - done);
+        memcpy(place + done, place - PIXEL_SIZE, step);
+    }
+}
+
+static GBytes *expand_runs(GBytes *runs, size_t size, GError **error)
+{
+    g_autofree uint8_t *rows = g_malloc(size);
+    Reader reader = {g_bytes_get_data(runs, NULL), g_bytes_get_size(runs)};
+    for (size_t done = 0, given, repeated; done < size; done += given + repeated) {
+        given = (size_t)reader_u32(&reader) * PIXEL_SIZE;
+        repeated = (size_t)reader_u32(&reader) * PIXEL_SIZE;
+        if (!given || given + repeated > size - done ||
+            reader_take(&reader, rows + done, given) != given) {
+            fail_protocol(error);
+            return NULL;
+        }
+        repeat_pixel(rows + done + given, repeated);
+    }
+    return g_bytes_new_take(g_steal_pointer(&rows), size);
+}
+
+static bool receive_picture(Channel *channel, const Report *report, Format format, GBytes **picture,
+                            GError **error)
+{
+    uint64_t pixels = (uint64_t)report->width * report->height;
+    if (!pixels || pixels > PIXELS_MAX || !report->size || report->size > PIXELS_MAX * 4)
+        return fail_protocol(error);
+    g_autoptr(GBytes) sent = read_bytes_of(channel, report->size, error);
+    *picture = sent && format == FORMAT_RAW ? expand_runs(sent, pixels * PIXEL_SIZE, error)
+                                            : g_steal_pointer(&sent);
+    return *picture;
 }
 
 bool link_act(Sandbox *sandbox, const Act *act, const Script *script, Report *report,
@@ -111,11 +141,8 @@ bool link_act(Sandbox *sandbox, const Act *act, const Script *script, Report *re
         return false;
     if (!record_get(frame.payload, report_members, report))
         return fail_protocol(error);
-    if (act->format == FORMAT_NONE)
-        return true;
-    return is_plausible(report, act->format)
-               ? (*picture = read_picture(&link->channel, report->size, error)) != NULL
-               : fail_protocol(error);
+    return act->format == FORMAT_NONE ||
+           receive_picture(&link->channel, report, act->format, picture, error);
 }
 
 bool link_tell(Sandbox *sandbox, DesktopMessage type, const void *payload, size_t size, Wait wait,

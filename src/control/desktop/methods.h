@@ -18,12 +18,12 @@ typedef struct {
     Resolution resolution;
     double tool_scale; /* 0 to fit the screen to what models see well */
     Vnc vnc;
-} Settings;
+} DesktopConfig;
 
 /* `settings` starts zeroed. */
-bool settings_read(json_t *config, Settings *settings, GError **error);
-void settings_clear(Settings *settings);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Settings, settings_clear)
+bool desktop_config_read(json_t *config, DesktopConfig *settings, GError **error);
+void desktop_config_clear(DesktopConfig *settings);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DesktopConfig, desktop_config_clear)
 
 /* act.c */
 ControlMethod desktop_screenshot, desktop_action, desktop_step;

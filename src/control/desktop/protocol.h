@@ -49,9 +49,15 @@ typedef struct {
 typedef enum {
     FORMAT_PNG,
     FORMAT_JPEG,
-    FORMAT_RAW, /* rows of red, green and blue bytes */
+    FORMAT_RAW, /* rows of red, green and blue bytes; they travel as Runs */
     FORMAT_NONE,
 } Format;
+
+/* Followed by the bytes of the `given` pixels, the last of which then comes `repeats` more times.
+ * Most of a screen is flat, and finding that takes less time than sending its megabytes would. */
+typedef struct {
+    uint32_t given, repeats;
+} Run;
 
 typedef struct {
     int32_t x, y, width, height;

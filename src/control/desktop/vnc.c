@@ -44,10 +44,12 @@ static uint16_t find_forward(const ControlCall *call, int64_t port)
 
 bool desktop_vnc(json_t *config, const ControlCall *call, ControlResult *result, GError **error)
 {
-    g_auto(Settings) settings = {0};
+    g_auto(DesktopConfig) settings = {0};
     if (!fields_read((Field[]){{0}}, call->arguments, NULL, error) ||
-        !settings_read(config, &settings, error))
+        !desktop_config_read(config, &settings, error))
         return false;
+    if (!principal_is_operator(call->principal))
+        return fail(error, ERROR_FORBIDDEN, "only the operator may open a port of the host");
     const Vnc *vnc = &settings.vnc;
     if (!vnc->port)
         return fail(error, ERROR_UNSUPPORTED, "this desktop's template has no VNC server");

@@ -19,6 +19,7 @@ static const char *const atom_names[ATOM_COUNT] = {
     [ATOM_CLIPBOARD] = "CLIPBOARD",
     [ATOM_HIDDEN] = "_NET_WM_STATE_HIDDEN",
     [ATOM_INCR] = "INCR",
+    [ATOM_LAUNCH] = "_NET_STARTUP_INFO_BEGIN",
     [ATOM_MANAGER] = "WM_S0",
     [ATOM_NAME] = "_NET_WM_NAME",
     [ATOM_PID] = "_NET_WM_PID",
@@ -61,9 +62,10 @@ bool desktop_open(Desktop *desktop)
     xcb_create_window(x, 0, desktop->window, desktop->root, 0, 0, 1, 1, 0,
                       XCB_WINDOW_CLASS_INPUT_ONLY, XCB_COPY_FROM_PARENT, XCB_CW_EVENT_MASK,
                       &(uint32_t){XCB_EVENT_MASK_PROPERTY_CHANGE});
-    /* Applications answer a ping to the root. */
-    xcb_change_window_attributes(x, desktop->root, XCB_CW_EVENT_MASK,
-                                 &(uint32_t){XCB_EVENT_MASK_SUBSTRUCTURE_NOTIFY});
+    /* Answers to pings, and news of launches, are sent to the root. */
+    xcb_change_window_attributes(
+        x, desktop->root, XCB_CW_EVENT_MASK,
+        &(uint32_t){XCB_EVENT_MASK_SUBSTRUCTURE_NOTIFY | XCB_EVENT_MASK_PROPERTY_CHANGE});
     for (AtomName name = 0; name < ATOM_COUNT; name++) {
         const char *text = atom_names[name];
         auto_free xcb_intern_atom_reply_t *reply = desktop_require(
@@ -86,6 +88,17 @@ void *desktop_require(void *reply)
     return reply;
 }
 
+/* A launcher says "new: ...", and the application "remove: ..." once it shows a window. */
+static void note_launch(Desktop *desktop, const xcb_client_message_event_t *message)
+{
+    if (message->type != desktop->atoms[ATOM_LAUNCH])
+        return;
+    if (memcmp(message->data.data8, "new:", strlen("new:")) == 0)
+        desktop->launching_until = now_ms() + PATIENCE_MS;
+    if (memcmp(message->data.data8, "remove:", strlen("remove:")) == 0)
+        desktop->launching_until = 0;
+}
+
 bool desktop_serve(Desktop *desktop, EventFilter *filter, int64_t deadline, struct pollfd other)
 {
     for (;;) {
@@ -95,6 +108,8 @@ bool desktop_serve(Desktop *desktop, EventFilter *filter, int64_t deadline, stru
             leave();
         if (event && event_type(event) == XCB_SELECTION_REQUEST)
             clipboard_answer(desktop, (xcb_selection_request_event_t *)event);
+        if (event && event_type(event) == XCB_CLIENT_MESSAGE)
+            note_launch(desktop, (xcb_client_message_event_t *)event);
         if (event && filter && filter(desktop, event))
             return true;
         struct pollfd waits[] = {other, {xcb_get_file_descriptor(desktop->x), POLLIN}};

@@ -20,6 +20,7 @@ typedef enum {
     ATOM_CLIPBOARD,
     ATOM_HIDDEN,
     ATOM_INCR,
+    ATOM_LAUNCH,
     ATOM_MANAGER,
     ATOM_NAME,
     ATOM_PID,
@@ -50,6 +51,7 @@ typedef struct {
     Image screen;
     uint32_t segment, damage;
     uint8_t damage_event;
+    int64_t launching_until; /* an application has been started, and has no window yet */
 
     /* keyboard.c and input.c */
     uint64_t spares_in_flight; /* a bit for each whose last press may not have been read yet */

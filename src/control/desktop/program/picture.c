@@ -12,15 +12,28 @@
 enum {
     CHANNELS = 3,
     PNG_FILTER_UP = 2,
+    BLOCK = 16, /* pixels, of which a run repeats all or none */
+    SLACK = 4,
 };
 
-/* Empties `buffer`, and makes it `size` bytes long with one to spare. */
+#ifdef __x86_64__
+#define WITH_BYTE_SHUFFLE __attribute__((target_clones("ssse3", "default")))
+#else
+#define WITH_BYTE_SHUFFLE
+#endif
+
+/* Empties `buffer`, and makes it `size` bytes long with SLACK to spare. */
 static void *resize(Buffer *buffer, size_t size)
 {
     *buffer = (Buffer){buffer->data, 0, buffer->capacity};
-    uint8_t *data = buffer_reserve(buffer, size + 1);
+    uint8_t *data = buffer_reserve(buffer, size + SLACK);
     buffer->length = data ? size : 0;
     return data;
+}
+
+static const uint32_t *row_of(const Image *image, int32_t y)
+{
+    return image->pixels + (size_t)y * image->stride;
 }
 
 static bool fail_memory(Desktop *desktop)
@@ -44,8 +57,7 @@ static void sum_rows(const Image *image, int32_t y, int32_t height, uint32_t *re
     int32_t weight;
     for (int32_t row = y * image->height / height;
          (weight = overlap(row, image->height, y, height)) > 0; row++) {
-        const uint8_t *restrict bytes =
-            (const uint8_t *)(image->pixels + (size_t)row * image->stride);
+        const uint8_t *restrict bytes = (const uint8_t *)row_of(image, row);
         for (size_t i = 0; i < size; i++)
             sums[i] += bytes[i] * (uint32_t)weight;
     }
@@ -84,21 +96,56 @@ bool picture_shrink(Desktop *desktop, Image *image, int32_t width, int32_t heigh
     return true;
 }
 
-/* Writes one byte past the row. */
-static void put_rgb(const Image *image, int32_t y, uint8_t *row)
+/* Writes up to SLACK bytes past the row. */
+WITH_BYTE_SHUFFLE static void put_rgb(const uint32_t *pixels, size_t width, uint8_t *row)
 {
-    const uint32_t *pixels = image->pixels + (size_t)y * image->stride;
-    for (size_t x = 0, width = image->width; x < width; x++)
+    size_t x = 0;
+    for (uint8_t __attribute__((vector_size(16))) four; x + 4 <= width; x += 4) {
+        memcpy(&four, pixels + x, sizeof four);
+        four =
+            __builtin_shufflevector(four, four, 2, 1, 0, 6, 5, 4, 10, 9, 8, 14, 13, 12, 0, 0, 0, 0);
+        memcpy(row + x * CHANNELS, &four, sizeof four);
+    }
+    for (; x < width; x++)
         memcpy(row + x * CHANNELS, &(uint32_t){htobe32(pixels[x] << 8)}, sizeof *pixels);
+}
+
+/* Whether a block of pixels is all like the one before it. */
+static bool is_repeated(const uint32_t *pixels, size_t left)
+{
+    if (left < BLOCK)
+        return false;
+    uint32_t differences = 0;
+    for (size_t i = 0; i < BLOCK; i++)
+        differences |= pixels[i] ^ pixels[-1];
+    return !differences;
+}
+
+/* Returns how many of the pixels are in the run. */
+static size_t put_run(Buffer *file, const uint32_t *pixels, size_t count)
+{
+    size_t given = 1;
+    while (given < count && !is_repeated(pixels + given, count - given))
+        given += count - given < BLOCK ? count - given : BLOCK;
+    size_t end = given;
+    while (is_repeated(pixels + end, count - end))
+        end += BLOCK;
+    buffer_put(file, &(Run){given, end - given}, sizeof(Run));
+    uint8_t *place = buffer_reserve(file, given * CHANNELS + SLACK);
+    if (place) {
+        put_rgb(pixels, given, place);
+        file->length += given * CHANNELS;
+    }
+    return end;
 }
 
 static bool encode_raw(Buffer *file, const Image *image)
 {
-    size_t row_size = (size_t)image->width * CHANNELS;
-    uint8_t *rows = resize(file, row_size * image->height);
-    for (int32_t y = 0; rows && y < image->height; y++)
-        put_rgb(image, y, rows + y * row_size);
-    return rows;
+    resize(file, 0);
+    for (int32_t y = 0; y < image->height; y++)
+        for (size_t x = 0; x < (size_t)image->width;)
+            x += put_run(file, row_of(image, y) + x, image->width - x);
+    return !file->failed;
 }
 
 /* Each row has its filter's number, and then its difference from the row above. */
@@ -110,7 +157,7 @@ static bool filter_rows(Buffer *buffer, const Image *image)
         return false;
     for (int32_t y = 0; y < image->height; y++) {
         rows[y * row_size] = PNG_FILTER_UP;
-        put_rgb(image, y, rows + y * row_size + 1);
+        put_rgb(row_of(image, y), image->width, rows + y * row_size + 1);
     }
     for (int32_t y = image->height - 1; y > 0; y--) {
         uint8_t *restrict row = rows + y * row_size;
@@ -169,8 +216,7 @@ static bool encode_jpeg(Buffer *file, const Image *image, int quality)
     jpeg_set_quality(&jpeg, quality, TRUE);
     jpeg_start_compress(&jpeg, TRUE);
     for (int32_t y = 0; y < image->height; y++)
-        jpeg_write_scanlines(&jpeg,
-                             &(JSAMPROW){(JSAMPROW)(image->pixels + (size_t)y * image->stride)}, 1);
+        jpeg_write_scanlines(&jpeg, &(JSAMPROW){(JSAMPROW)row_of(image, y)}, 1);
     jpeg_finish_compress(&jpeg);
     jpeg_destroy_compress(&jpeg);
     resize(file, 0);

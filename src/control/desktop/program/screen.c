@@ -90,15 +90,17 @@ static bool is_damage(const Desktop *desktop, const xcb_generic_event_t *event)
     return event_type(event) == desktop->damage_event;
 }
 
-/* Whether the screen was still for `ms` before the deadline. */
+/* Whether the screen was still for `ms` before the deadline, with no window about to come. */
 static bool await_stillness(Desktop *desktop, int64_t ms, int64_t deadline)
 {
-    for (;;) {
-        int64_t left = deadline - now_ms();
+    for (int64_t left; (left = deadline - now_ms()) > 0 && !desktop_is_abandoned(desktop);) {
+        bool was_launching = now_ms() < desktop->launching_until;
         forget_damage(desktop);
-        if (left <= 0 || !desktop_await(desktop, is_damage, ms < left ? ms : left))
+        if (!desktop_await(desktop, is_damage, ms < left ? ms : left) && !was_launching &&
+            now_ms() >= desktop->launching_until)
             return ms <= left;
     }
+    return false;
 }
 
 /* Damage is only a hint: a compositor also paints what was there already. */
@@ -108,11 +110,10 @@ bool screen_await(Desktop *desktop, const Act *act, Report *report)
     size_t size = frame_size(screen);
     int64_t deadline = now_ms() + act->timeout;
     do {
-        bool still = await_stillness(desktop, act->settle, deadline);
+        report->settled = await_stillness(desktop, act->settle, deadline);
         if (!screen_capture(desktop))
             return false;
         report->changed = memcmp(screen->pixels, (const char *)screen->pixels + size, size) != 0;
-        report->settled = still;
     } while (!report->changed && act->expects_change && now_ms() < deadline &&
              desktop_await(desktop, is_damage, deadline - now_ms()));
     return true;
