@@ -117,7 +117,9 @@ class AsyncDesktop(AsyncControl):
     ) -> Observation:
         """Return a screenshot as a file's bytes. `quality` is JPEG's, from 1 to 100."""
         return _observation(
-            await self.call("screenshot", format=format, quality=quality, region=region, scale=scale)
+            await self.call(
+                "screenshot", format=format, quality=quality, region=region, scale=scale
+            )
         )
 
     async def action(self, action: object, *, scale: float = 1) -> None:
@@ -141,7 +143,9 @@ class AsyncDesktop(AsyncControl):
         """
         picture = {"format": format, "quality": quality, "scale": scale}
         return _observation(
-            await self.call("step", action=_plain(action), timeout=timeout, settle=settle, **picture)
+            await self.call(
+                "step", action=_plain(action), timeout=timeout, settle=settle, **picture
+            )
         )
 
     async def get_clipboard(self) -> str:
@@ -170,7 +174,8 @@ class AsyncDesktop(AsyncControl):
         timeout: Duration | None = None,
     ) -> Window:
         """Start a shell string or an argv list, and return its window once that is drawn."""
-        arguments: dict[str, Any] = {"cwd": cwd, "env": env, "timeout": timeout}
+        options = {"cwd": cwd, "env": env, "timeout": timeout}
+        arguments = {key: value for key, value in options.items() if value is not None}
         complete_command(command, arguments)
         return parse(Window, await self.call("launch", **arguments))
 
