@@ -9,7 +9,8 @@ enum {
 };
 
 static const char *const formats[] = {"png", "jpeg", "raw", NULL};
-static const char *const media_types[] = {"image/png", "image/jpeg", "application/octet-stream"};
+static const char *const media_types[FORMAT_NONE + 1] = {"image/png", "image/jpeg",
+                                                         "application/octet-stream"};
 
 typedef struct {
     json_t *action;
@@ -67,7 +68,7 @@ static bool perform(const ControlCall *call, const Act *act, const Script *scrip
     if (!link_act(call->sandbox, act, script, &report, &result->data, call->wait, error))
         return false;
     result->value = report_to_json(&report, act);
-    result->media_type = result->data ? g_strdup(media_types[act->format]) : NULL;
+    result->media_type = g_strdup(media_types[act->format]);
     return true;
 }
 
