@@ -12,7 +12,17 @@ import pytest
 from PIL import Image, ImageChops
 
 from harness import eventually
-from hutch import AsyncSandbox, Conflict, InvalidArgument, NotFound, SandboxError, TooLarge
+from hutch import (
+    AsyncSandbox,
+    Conflict,
+    Forbidden,
+    InvalidArgument,
+    NotFound,
+    Sandbox,
+    SandboxError,
+    TooLarge,
+)
+from test_access import Door
 
 TEMPLATE = Path(__file__).with_name("bare-desktop.toml")
 EVENT = re.compile(r"(Key|Button)(Press|Release) .*\n.*root:\((.*)\),\n.*(?:, (\w+)\)|button (\d))")
@@ -343,6 +353,18 @@ def test_only_a_desktop_has_its_tools(hutch, env, bare):
 
     assert offered(bare) - offered(env) == {"screenshot", "mouse", "keyboard"}
     assert not hasattr(env, "desktop")
+
+
+def test_a_user_reaches_only_their_own_desktop_and_opens_no_port(new_hutch):
+    config = {"sandbox": {"template": str(TEMPLATE)}, "computer_use": {"admins": ["alice", "bob"]}}
+    door = Door(new_hutch(config=config), secure=True)
+    alice, bob = (door.new_token("--user", name) for name in ("alice", "bob"))
+    assert not door.ask(alice, "POST /v1/tools/screenshot")[1]["is_error"]
+    (env,) = Sandbox.list(home=door.endpoint(alice))
+    assert env.desktop.screenshot().size == (640, 480)
+    with pytest.raises(Forbidden, match="only the operator"):
+        env.desktop.vnc()
+    assert door.ask(bob, f"POST /v1/sandboxes/{env.id}/controls/desktop/windows")[0] == 404
 
 
 IMPOSTOR = """

@@ -155,6 +155,8 @@ static bool serve(G_GNUC_UNUSED const ControlProvider *provider, json_t *config,
         {"vnc", desktop_vnc},
         {0},
     };
+    if (sandbox_provider(call->sandbox)->is_host)
+        return fail(error, ERROR_UNSUPPORTED, "a desktop needs a sandbox, and this is the host");
     return control_dispatch(methods, config, call, result, error);
 }
 
