@@ -5,13 +5,14 @@ PYTEST_ARGS ?=
 
 BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev \
     libseccomp-dev libslirp-dev libsqlite3-dev libtomlplusplus-dev libwslay-dev libyaml-dev libzstd-dev meson \
+    libdeflate-dev libjpeg-dev libxcb-damage0-dev libxcb-shm0-dev libxcb-xtest0-dev x11proto-dev \
     nettle-dev ninja-build pkg-config zlib1g-dev \
     $(if $(shell pkg-config --exists libcurl 2> /dev/null && echo yes),,libcurl4-gnutls-dev)
 RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap python3-venv ripgrep uidmap
 TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs iproute2 openssl patchelf procps python3 \
-    python3-dev python3-venv skopeo umoci zstd
+    python3-dev python3-venv skopeo umoci x11-utils xclip xvfb zstd
 LINT_PACKAGES := clang-format clang-tidy
-BENCH_PACKAGES := bubblewrap crun python3 python3-venv runc
+BENCH_PACKAGES := bubblewrap crun python3 python3-pil python3-venv runc
 
 NEED := @scripts/need-packages
 TOOLS := build/venv/bin

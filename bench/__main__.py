@@ -1,4 +1,4 @@
-"""python -m bench PROGRAMS [PART...]: the parts are start, command, restore and snapshot.
+"""python -m bench PROGRAMS [PART...]: the parts are start, command, restore, snapshot, desktop.
 
 It works in a temporary home, or in $HUTCH_BENCH_HOME, whose templates then stay prepared.
 """
@@ -17,7 +17,7 @@ from pathlib import Path
 import hutch
 from hutch import Sandbox
 
-from . import peers
+from . import desktop, peers
 from .measure import Action, Contender, compare, process
 
 LARGE = Path(__file__).with_name("large.toml")
@@ -134,6 +134,10 @@ class Bench:
             compare("Take a snapshot of a sandbox that has written", contenders, 8)
         self.forget_snapshots()
 
+    def desktop(self) -> None:
+        desktop.steps()
+        desktop.cold_start()
+
     def forget_snapshots(self) -> None:
         for snapshot in hutch.snapshots():
             hutch.remove_snapshot(snapshot)
@@ -152,6 +156,7 @@ def main(programs: str, *wanted: str) -> None:
             bench.command,
             bench.restore,
             bench.snapshot,
+            bench.desktop,
         ]
         try:
             bench.cli("setup", "--template", "coding")

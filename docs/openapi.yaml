@@ -432,6 +432,26 @@ paths:
       - {name: host_port, in: path, required: true, schema: {type: integer}}
     delete: {summary: Stop forwarding; open connections go on, responses: *done}
 
+  /v1/sandboxes/{sandbox}/controls/{control}/{method}:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - {name: control, in: path, required: true, schema: {type: string}}
+      - {name: method, in: path, required: true, schema: {type: string}}
+    post:
+      summary: Call a method of one of the sandbox's controls
+      description: The control's provider defines the methods, their arguments and their results.
+      requestBody: {content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200":
+          description: The result. A binary one, such as a picture, comes as its own bytes
+          headers:
+            Hutch-Result: {description: JSON that describes a binary result, schema: {type: string}}
+          content:
+            application/json:
+              schema: {type: object, additionalProperties: false, required: [result], properties: {result: {}}}
+            "*/*": {}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{sandbox}/setup:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     post:
@@ -855,6 +875,10 @@ components:
         user: {type: string, description: "NAME, UID, NAME:GROUP or UID:GID"}
         workdir: {type: string}
         mounts: {type: array, maxItems: 64, items: {$ref: "#/components/schemas/Mount"}}
+        controls:
+          type: object
+          additionalProperties: {type: object}
+          description: Keys to lay over those of the controls that the template declares
         ttl: {$ref: "#/components/schemas/Duration", description: The sandbox is deleted this long after it is ready}
         detached: {type: boolean, default: false, description: Outlive the process that makes this request}
 

@@ -7,6 +7,8 @@ with Sandbox() as env:
 """
 
 from .asyncsandbox import AsyncSandbox
+from .controls import AsyncControl, Control, Media, NoSuchControl
+from .desktop import AsyncDesktop, Desktop, LiveView, Observation, Window
 from .endpoint import Endpoint
 from .errors import (
     CacheMiss,
@@ -61,6 +63,8 @@ from .values import (
 )
 
 __all__ = [
+    "AsyncControl",
+    "AsyncDesktop",
     "AsyncFiles",
     "AsyncProcess",
     "AsyncSandbox",
@@ -70,7 +74,9 @@ __all__ = [
     "CommandResult",
     "CommandTimeout",
     "Conflict",
+    "Control",
     "DaemonUnavailable",
+    "Desktop",
     "DirectoryNotEmpty",
     "DiskFull",
     "DiskUsage",
@@ -84,12 +90,16 @@ __all__ = [
     "Image",
     "InvalidArgument",
     "IsADirectory",
+    "LiveView",
+    "Media",
     "Mount",
     "Network",
+    "NoSuchControl",
     "NoSuchFile",
     "NotADirectory",
     "NotFound",
     "NotPrepared",
+    "Observation",
     "OperationUnknown",
     "OutputLimitExceeded",
     "PermissionDenied",
@@ -114,6 +124,7 @@ __all__ = [
     "Unauthorized",
     "UnsafeArchive",
     "UnsupportedFeature",
+    "Window",
     "gc",
     "images",
     "prepare",

@@ -8,9 +8,12 @@ from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from .bindings import bind
 from .client import Client, asyncio_client, query, segment
 from .commands import Commands
+from .controls import AsyncControl, NoSuchControl
 from .daemon import PLACE_OPTIONS, home_in
+from .desktop import AsyncDesktop
 from .endpoint import Home
 from .errors import CacheMiss, InvalidArgument, NotFound, NotPrepared, SandboxError
 from .files import AsyncFiles
@@ -62,6 +65,8 @@ class AsyncSandbox:
     id: str
     name: str | None
     files: AsyncFiles
+    controls: Mapping[str, AsyncControl]
+    desktop: AsyncDesktop  # only where the template declares it
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
         self._options = options
@@ -70,11 +75,13 @@ class AsyncSandbox:
     if not TYPE_CHECKING:  # To a type checker, __getattr__ makes every misspelt name valid.
 
         def __getattr__(self, name):
-            if name in ("id", "name", "files", "_client", "_commands", "_url"):
+            if name in ("id", "name", "files", "controls", "_client", "_commands", "_url"):
                 raise SandboxError(
                     "the sandbox does not exist yet; "
                     "use `async with AsyncSandbox(...)` or `await AsyncSandbox.create(...)`"
                 )
+            if name == "desktop" or name in vars(self).get("controls", ()):
+                return self.control(name)
             return object.__getattribute__(self, name)
 
     def __repr__(self) -> str:
@@ -88,7 +95,17 @@ class AsyncSandbox:
         self._url = f"/v1/sandboxes/{self.id}"
         self._commands = Commands(client, self._url)
         self.files = AsyncFiles(client, self._url)
+        self.controls = bind(client, self._url, described["controls"])
         return self
+
+    def control(self, name: str) -> Any:
+        """Return a control that the template declares, as `env.<name>` does."""
+        if name not in self.controls:
+            declared = ", ".join(self.controls) or "none"
+            raise NoSuchControl(
+                f'the sandbox has no control "{name}"; its template declares {declared}'
+            )
+        return self.controls[name]
 
     async def _boot(self, client: Client) -> AsyncSandbox:
         return self._bind(client, await _create(client, self._options), created=True)

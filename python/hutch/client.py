@@ -86,14 +86,15 @@ class Client:
             raise
         return exchange
 
-    async def _begin_json(self, method: str, target: str, body: object) -> Exchange:
+    async def begin_json(self, method: str, target: str, body: object) -> Exchange:
+        """Send JSON. The caller closes the exchange."""
         data = b"" if body is None else encode(body)
         headers = f"Content-Type: application/json\r\nContent-Length: {len(data)}\r\n"
         return await self.begin(method, target, headers, data)
 
     async def call(self, method: str, target: str, body: object = None) -> Any:
         """Send JSON and return JSON."""
-        with await self._begin_json(method, target, body) as exchange:
+        with await self.begin_json(method, target, body) as exchange:
             return await exchange.result()
 
     async def get(self, target: str, headers: str = "") -> Exchange:
@@ -123,7 +124,7 @@ class Client:
             await self.waiter.call(functools.partial(self._leases.release, sandbox))
 
     async def _create(self, target: str, body: object) -> list[dict[str, Any]]:
-        with await self._begin_json("POST", target, body) as exchange:
+        with await self.begin_json("POST", target, body) as exchange:
             try:
                 return _sandboxes_in(await exchange.result())
             except (SandboxError, GeneratorExit):  # A coroutine that is being closed may not wait.
@@ -138,7 +139,7 @@ class Client:
 
     async def follow(self, target: str, body: object, progress: Progress) -> Any:
         """Do long work, show its progress, and return its result."""
-        with await self._begin_json("POST", target, body) as exchange, listening(progress) as show:
+        with await self.begin_json("POST", target, body) as exchange, listening(progress) as show:
             await exchange.answer()
             rest = b""
             while data := await exchange.read():

@@ -112,6 +112,23 @@ class Connection:
         del self.received[:most]
         return data
 
+    async def fill(self, place: memoryview) -> None:
+        """Read exactly as much as `place` holds."""
+        done = min(len(self.received), len(place))
+        place[:done] = self.received[:done]
+        del self.received[:done]
+        while done < len(place):
+            await self.waiter.ready({self.fileno(): READ})
+            try:
+                size = self._socket.recv_into(place[done:])
+            except self._would_block:
+                continue
+            except OSError:
+                size = 0
+            if not size:
+                raise disconnected()
+            done += size
+
     async def read_until(self, mark: bytes) -> bytearray:
         """What comes before `mark`, which is dropped."""
         while (end := self.received.find(mark)) < 0:

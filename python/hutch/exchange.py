@@ -16,6 +16,7 @@ class Exchange:
 
     def __init__(self, connection: Connection, reuse: Callable[[Connection], None]) -> None:
         self.connection = connection
+        self.headers: dict[str, str] = {}  # the answer's, with names in lower case
         self._reuse = reuse
         self._keep_alive = True
         self._closed = False
@@ -55,16 +56,15 @@ class Exchange:
 
     async def answer(self) -> None:
         """Read the answer's head, and raise the error if it tells of one."""
-        first, *lines = (await self.connection.read_until(b"\r\n\r\n")).lower().split(b"\r\n")
+        first, *lines = (await self.connection.read_until(b"\r\n\r\n")).decode().split("\r\n")
         status = int(first[9:12])
         for line in lines:
-            name, _, value = line.partition(b":")
-            if name == b"content-length":
-                self._left = int(value)
-            elif name == b"transfer-encoding":
-                self._chunked = True
-            elif name == b"connection" and b"close" in value:
-                self._keep_alive = False
+            name, _, value = line.partition(":")
+            self.headers[name.lower()] = value.strip()
+        self._left = int(self.headers.get("content-length", 0))
+        self._chunked = "transfer-encoding" in self.headers
+        if "close" in self.headers.get("connection", "").lower():
+            self._keep_alive = False
         self._finished = status != 101 and not self._chunked and not self._left
         if status >= 400:
             body = await self.read_all()
@@ -98,6 +98,13 @@ class Exchange:
         while not self._finished:
             parts.append(await self.read())
         return b"".join(parts)
+
+    async def read_sized(self) -> bytearray:
+        """A whole body whose length was told, with no copy on the way."""
+        body = bytearray(self._left)
+        await self.connection.fill(memoryview(body))
+        self._finished = not self._chunked
+        return body
 
     async def result(self) -> Any:
         """The answer's JSON, or None if it has no body."""

@@ -43,6 +43,8 @@ class SandboxOptions(TypedDict, total=False):
     user: str | None
     workdir: StrPath | None
     mounts: Sequence[Mount] | None
+    controls: Mapping[str, Mapping[str, object]] | None
+    resolution: str | tuple[int, int] | None
     ttl: Duration | None
     detached: bool
     provider: str | None
@@ -171,6 +173,10 @@ def resolve(options: Mapping[str, Any]) -> dict[str, Any]:
             resolved[key] = _CONVERSIONS[key](resolved[key])
         except TypeError as error:
             raise InvalidArgument(f"{key}: {error}") from None
+    if "resolution" in resolved:
+        controls = resolved.get("controls", {})
+        desktop = {**controls.get("desktop", {}), "resolution": resolved.pop("resolution")}
+        resolved["controls"] = {**controls, "desktop": desktop}
     return resolved
 
 

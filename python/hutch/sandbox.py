@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .asyncsandbox import AsyncSandbox
 from .client import blocking_client
+from .controls import Control
 from .daemon import home_in
+from .desktop import Desktop
 from .endpoint import Home
 from .files import Files
 from .options import Command, Duration, ExecOptions, RunOptions, SandboxOptions
@@ -28,6 +30,8 @@ class Sandbox:
     It ends when `with` is left or, unless it is `detached`, when this process does. SandboxOptions
     lists the arguments. Threads may share a sandbox.
     """
+
+    desktop: Desktop  # only where the template declares it
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
         self._twin = complete(AsyncSandbox(**options)._boot(blocking_client(home_in(options))))
@@ -76,6 +80,22 @@ class Sandbox:
     def files(self) -> Files:
         """Reads, writes and copies the sandbox's files."""
         return Files(self._twin.files)
+
+    @property
+    def controls(self) -> dict[str, Control]:
+        """The controls that the template declares, by name."""
+        return {name: twin._blocking() for name, twin in self._twin.controls.items()}
+
+    def control(self, name: str) -> Any:
+        """Return a control that the template declares, as `env.<name>` does."""
+        return self._twin.control(name)._blocking()
+
+    if not TYPE_CHECKING:  # To a type checker, __getattr__ makes every misspelt name valid.
+
+        def __getattr__(self, name):
+            if name == "desktop" or (name != "_twin" and name in self._twin.controls):
+                return self.control(name)
+            return object.__getattribute__(self, name)
 
     @property
     def info(self) -> dict[str, Any]:

@@ -33,6 +33,9 @@ Handler get_sandboxes, post_sandbox, get_sandbox, patch_sandbox, delete_sandbox,
 extern const Field command_fields[];
 Handler post_run, get_processes, post_process, get_process, post_signal, post_resize;
 
+/* controls.c */
+Handler post_control;
+
 /* streams.c */
 Handler get_run, get_exec, get_attach;
 

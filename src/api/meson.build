@@ -4,6 +4,7 @@ api = declare_dependency(
     files(
       'access.c',
       'commands.c',
+      'controls.c',
       'daemon.c',
       'files.c',
       'routes.c',

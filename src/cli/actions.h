@@ -26,6 +26,12 @@ Action do_list, do_info;
 /* forward.c */
 Action do_forward;
 
+/* control.c */
+Action do_control;
+
+/* desktop.c */
+Action do_desktop;
+
 /* copy.c */
 Action do_cp;
 

@@ -44,17 +44,22 @@ bool fail_connection(GError **error)
                 DAEMON_LOG);
 }
 
+bool api_read_bytes(Http *http, Buffer *body, GError **error)
+{
+    for (ssize_t got = 1; got > 0; body->length += (size_t)got) {
+        uint8_t *place = buffer_reserve(body, READ_SIZE);
+        got = place ? http_read(http, place, READ_SIZE) : -1;
+        if (got < 0)
+            return fail_connection(error);
+    }
+    return true;
+}
+
 json_t *api_read(Http *http, GError **error)
 {
     auto_buffer body = {0};
-    for (ssize_t got = 1; got > 0; body.length += (size_t)got) {
-        uint8_t *place = buffer_reserve(&body, READ_SIZE);
-        got = place ? http_read(http, place, READ_SIZE) : -1;
-        if (got < 0) {
-            fail_connection(error);
-            return NULL;
-        }
-    }
+    if (!api_read_bytes(http, &body, error))
+        return NULL;
     if (body.length == 0)
         return json_object();
     json_t *object = json_parse_object((const char *)body.data, body.length, NULL);

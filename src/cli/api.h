@@ -19,7 +19,8 @@ G_GNUC_PRINTF(3, 4) bool api_do(const json_t *body, GError **error, const char *
  * Unless `http` is connected already, this connects it, and starts the daemon if need be. */
 bool api_open(Http *http, const char *request, const json_t *body, GError **error);
 
-/* Reads the body as a JSON object. */
+/* Reads the body as it is, or as a JSON object. */
+bool api_read_bytes(Http *http, Buffer *body, GError **error);
 json_t *api_read(Http *http, GError **error);
 
 /* The halves of api_open(), for an upload or an upgrade. `headers` are whole lines, and `after` is

@@ -89,6 +89,26 @@ const Command commands[] = {
      .examples = "hutch rm dev old\n"
                  "hutch rm --all"},
 
+    {"desktop", "ID VERB [ARGUMENT...]", "See and work a sandbox's desktop", do_desktop, 2,
+     ANY_NUMBER, WITH(SCALE) | WITH(REGION) | WITH(JSON), .heading = "Controls",
+     .details =
+         "The verbs:\n"
+         "  screenshot [FILE]      step ACTION [FILE]     vnc\n"
+         "  move X Y               click X Y              double-click X Y\n"
+         "  right-click X Y        drag X Y X Y...        scroll DIRECTION [NOTCHES]\n"
+         "  type TEXT              press KEYS...          launch -- PROGRAM...\n"
+         "  get-clipboard          set-clipboard TEXT     windows\n"
+         "  focus WINDOW           record FOLDER          stop-recording\n"
+         "A picture is a PNG, or a JPEG if FILE is named so. With no FILE it goes to stdout.",
+     .examples = "hutch desktop dev launch gnome-terminal\n"
+                 "hutch desktop dev press ctrl+shift+t\n"
+                 "hutch desktop dev screenshot screen.png --scale 0.5"},
+    {"control", "ID NAME METHOD [JSON]", "Call a method of a sandbox's control", do_control, 3, 4,
+     WITH(OUTPUT),
+     .details = "`hutch info` lists a sandbox's controls. JSON is an object of arguments.",
+     .examples = "hutch control dev desktop windows\n"
+                 "hutch control dev desktop screenshot '{\"scale\": 0.5}' -o screen.png"},
+
     {"snapshot", "ID", "Save a sandbox's files, and print the snapshot's id", do_snapshot, 1, 1,
      WITH(SNAPSHOT_NAME) | WITH(REPLACE) | WITH(JSON), .heading = "Snapshots, templates and images",
      .examples = "hutch snapshot dev --name ready\n"

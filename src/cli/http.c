@@ -121,6 +121,8 @@ static bool note_header(Http *http, char *line)
     const char *value = g_strchug(colon + 1);
     if (g_ascii_strcasecmp(line, "Content-Length") == 0)
         return parse_number(http, value, 10, &http->left);
+    if (g_ascii_strcasecmp(line, "Content-Type") == 0)
+        http->is_json = g_str_equal(value, "application/json");
     if (g_ascii_strcasecmp(line, "Transfer-Encoding") == 0)
         http->chunked = g_ascii_strcasecmp(value, "chunked") == 0;
     return true;

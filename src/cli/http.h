@@ -13,6 +13,7 @@ typedef struct {
     bool broken;  /* a call has failed */
 
     unsigned status;
+    bool is_json;
     bool chunked;  /* more chunks are to come */
     bool in_chunk; /* a line break follows the `left` bytes */
     uint64_t left; /* of the body or the chunk; UINT64_MAX for a body that ends at the hang-up */

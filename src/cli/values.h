@@ -14,6 +14,11 @@ ValueReader value_limits;
 ValueReader value_variable; /* {"K": "V"} from K=V, or from K and our own environment */
 ValueReader value_port;     /* a Forward from PORT[:HOST_PORT] */
 
+/* These are in desktop.c. */
+ValueReader value_scale;
+ValueReader value_region;     /* a list of numbers */
+ValueReader value_resolution; /* a sandbox's `controls` */
+
 /* The daemon has another working directory, so these make host paths absolute. */
 ValueReader value_path; /* one that exists */
 ValueReader value_template;

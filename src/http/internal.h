@@ -8,7 +8,7 @@
 #include "http/transport.h"
 
 enum {
-    SEGMENTS_MAX = 2
+    SEGMENTS_MAX = 3
 };
 
 struct Server {

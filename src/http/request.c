@@ -167,6 +167,18 @@ bool respond_nothing(Request *request)
                    MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
 }
 
+bool respond_bytes(Request *request, const char *content_type, GBytes *bytes)
+{
+    size_t size = 0;
+    const void *data = g_bytes_get_data(bytes, &size);
+    /* With the usual buffer, the two ends would wake each other dozens of times for a picture. */
+    setsockopt(request->transport.fd, SOL_SOCKET, SO_SNDBUF, &(int){1 << 20}, sizeof(int));
+    request_add_response_header(request, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    return respond(request, MHD_HTTP_OK,
+                   MHD_create_response_from_buffer_with_free_callback_cls(
+                       size, (void *)data, (GDestroyNotify)g_bytes_unref, g_bytes_ref(bytes)));
+}
+
 static ssize_t read_source(void *pointer, G_GNUC_UNUSED uint64_t position, char *data, size_t size)
 {
     const BodySource *source = pointer;

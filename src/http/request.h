@@ -61,6 +61,9 @@ bool respond_json(Request *request, unsigned status, json_t *value);
 
 bool respond_nothing(Request *request);
 
+/* Keeps a reference to `bytes`, and makes no copy. */
+bool respond_bytes(Request *request, const char *content_type, GBytes *bytes);
+
 /* `read` is as read(2). A failure cuts the body short of its last chunk. */
 typedef struct {
     ssize_t (*read)(void *source, void *data, size_t size);

@@ -13,5 +13,5 @@ prepare = declare_dependency(
     ),
     dependencies: common,
   ),
-  dependencies: [image, sandbox],
+  dependencies: [control, image, sandbox],
 )

@@ -25,6 +25,7 @@ const Field sandbox_options_fields[] = {
     FIELD(SandboxOptions, user, read_string),
     FIELD(SandboxOptions, workdir, read_string),
     FIELD(SandboxOptions, mounts, read_mounts),
+    FIELD(SandboxOptions, controls, read_json),
     FIELD(SandboxOptions, ttl, read_duration),
     FIELD(SandboxOptions, detached, read_bool),
     {0},
@@ -40,6 +41,7 @@ void sandbox_options_clear(SandboxOptions *options)
     g_strfreev(options->env);
     g_free(options->user);
     g_free(options->workdir);
+    json_decref(options->controls);
     g_clear_pointer(&options->mounts, g_array_unref);
 }
 
@@ -147,6 +149,10 @@ Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
     if (!blueprint)
         return NULL;
     apply(blueprint, options);
+    if (!controls_configure(preparer->controls, blueprint, options->controls, error)) {
+        blueprint_free(blueprint);
+        return NULL;
+    }
     Lifetime lifetime = {
         options->name, owner, options->ttl, keeping, !options->services, principal_user(principal),
         options->seat};

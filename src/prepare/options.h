@@ -15,6 +15,7 @@ typedef struct {
     char **env;
     char *user, *workdir;
     GArray *mounts;
+    json_t *controls;
     int64_t ttl;
     bool detached;
 

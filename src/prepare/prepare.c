@@ -19,6 +19,7 @@ Preparer *preparer_new(Settings *settings, Store *store, Registry *registry)
     Preparer *preparer = g_new(Preparer, 1);
     *preparer = (Preparer){settings,           store,        registry, path_of_data("templates"),
                            digest_cache_new(), flights_new()};
+    preparer->controls = controls_new();
     return preparer;
 }
 
@@ -26,6 +27,7 @@ void preparer_free(Preparer *preparer)
 {
     if (!preparer)
         return;
+    controls_free(preparer->controls);
     flights_free(preparer->flights);
     digest_cache_free(preparer->digests);
     g_free(preparer->builtins);

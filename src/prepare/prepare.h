@@ -3,7 +3,7 @@
 
 #include "base/progress.h"
 #include "config/settings.h"
-#include "sandbox/sandbox.h"
+#include "control/control.h"
 
 typedef struct Flights Flights;
 
@@ -15,6 +15,7 @@ typedef struct {
     char *builtins; /* the folder of the built-in templates */
     DigestCache *digests;
     Flights *flights;
+    Controls *controls;
 } Preparer;
 
 Preparer *preparer_new(Settings *settings, Store *store, Registry *registry);

@@ -72,6 +72,11 @@ static json_t *describe_services(Sandbox *sandbox, Wait wait)
     return services;
 }
 
+json_t *sandbox_controls(const Sandbox *sandbox)
+{
+    return sandbox->blueprint->controls;
+}
+
 json_t *sandbox_describe(Sandbox *sandbox, bool detailed, Wait wait)
 {
     json_t *description = describe_settings(sandbox);

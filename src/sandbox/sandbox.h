@@ -62,5 +62,8 @@ const json_t *sandbox_seat(const Sandbox *sandbox);
 /* Its resources and its layer may change at any moment; the rest may be read. */
 const Blueprint *sandbox_blueprint(const Sandbox *sandbox);
 
+/* As its blueprint has them, or NULL. Borrowed, and never changed. */
+json_t *sandbox_controls(const Sandbox *sandbox);
+
 /* As the API shows it. `detailed` adds its usage, and asks it about its services. */
 json_t *sandbox_describe(Sandbox *sandbox, bool detailed, Wait wait);

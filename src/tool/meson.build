@@ -2,6 +2,7 @@ tool = declare_dependency(
   link_with: static_library(
     'tool',
     files(
+      'desktop.c',
       'document.c',
       'edit.c',
       'exchange.c',

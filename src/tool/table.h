@@ -10,6 +10,7 @@ extern const Tool edit_file_tool;
 extern const Tool grep_tool;
 extern const Tool upload_file_tool;
 extern const Tool download_file_tool;
+extern const Tool screenshot_tool, mouse_tool, keyboard_tool;
 
 typedef enum {
     FORMAT_MCP,
