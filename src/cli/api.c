@@ -71,8 +71,9 @@ json_t *api_read(Http *http, GError **error)
 bool api_send(Http *http, const char *request, const char *headers, const Buffer *after,
               GError **error)
 {
-    /* The server would take even an encoded slash as a separator, and serve another route. */
-    if (g_strstr_len(request, (gssize)strcspn(request, "?"), "%2F"))
+    /* Most likely a path in the wrong place. Only a session's id may be any text. */
+    if (g_strstr_len(request, (gssize)strcspn(request, "?"), "%2F") &&
+        !strstr(request, " /v1/sessions/"))
         return fail(error, ERROR_INVALID, "an id or a name cannot have a slash in it");
     if (http->fd < 0 && (http->fd = daemon_connect(true, error)) < 0)
         return false;

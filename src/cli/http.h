@@ -1,4 +1,4 @@
-/* One HTTP/1.1 exchange on a connected socket. Failures are false or -1 with errno set: EPROTO for
+/* HTTP/1.1 exchanges on a connected socket. Failures are false or -1 with errno set: EPROTO for
  * an answer that is not HTTP, and ECONNRESET for one that is cut short. */
 #pragma once
 
