@@ -71,12 +71,38 @@ static void open_session(Bridge *bridge)
     api_send(&bridge->opening, request, "Content-Length: 0\r\n", NULL, NULL);
 }
 
+static bool is_ours(const Bridge *bridge, const json_t *sandbox)
+{
+    json_t *const *values = bridge->invocation->values;
+    if (!values[OPTION_SESSION])
+        return json_integer_value(json_object_get(sandbox, "owner_pid")) == getpid();
+    return json_equal(json_object_get(sandbox, "session"), values[OPTION_SESSION]) &&
+           json_equal(json_object_get(sandbox, "holder"), values[OPTION_AS_USER] ?: json_null()) &&
+           project_is_in(bridge->project, sandbox);
+}
+
+/* The call that follows wakes it, with its files and with every mount in place. */
+static bool stop_sandbox(const Bridge *bridge, GError **error)
+{
+    json_auto_t *answer = api_call(NULL, error, "GET /v1/sessions");
+    const json_t *sandboxes = json_object_get(answer, "sandboxes");
+    for (size_t i = 0; i < json_array_size(sandboxes); i++) {
+        const json_t *sandbox = json_array_get(sandboxes, i);
+        if (is_ours(bridge, sandbox) &&
+            !api_do(NULL, error, "POST /v1/sandboxes/%s/stop", json_get_string(sandbox, "id")))
+            return false;
+    }
+    return answer != NULL;
+}
+
 static bool prepare_for_call(Bridge *bridge, GError **error)
 {
-    if (bridge->project && !project_is_guarded(bridge->project) &&
-        !(project_stop_sandboxes(bridge->project, error) && choose_sandbox(bridge, error)))
+    /* A session's sandbox may have lost a mount before this process began. */
+    bool is_first = bridge->opening.fd < 0;
+    if (bridge->project && (is_first || !project_is_guarded(bridge->project)) &&
+        !(stop_sandbox(bridge, error) && choose_sandbox(bridge, error)))
         return false;
-    if (bridge->opening.fd < 0)
+    if (is_first)
         open_session(bridge);
     return true;
 }

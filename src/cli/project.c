@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/paths.h"
-#include "cli/api.h"
+#include "wire/fd.h"
 
 enum {
     POINTER_SIZE_MAX = PATH_MAX + 16
@@ -81,13 +81,23 @@ static char *inside(const Project *project, const char *path, const char *relati
     return real && path_is_within(real, project->folder) ? g_steal_pointer(&real) : NULL;
 }
 
+static bool lies_in_read_only(const Project *project, const char *path)
+{
+    const char *other;
+    json_t *read_only;
+    json_object_foreach (project->pins, other, read_only)
+        if (json_is_true(read_only) && !g_str_equal(path, other) && path_is_within(path, other))
+            return true;
+    return false;
+}
+
 /* Makes a path read-only, if it is in the project. Every folder on the way becomes a mount too,
  * which cannot be renamed and replaced. `content` is for a missing file; or A_FOLDER. */
 static bool guard(Project *project, const char *path, const char *relative_to, const char *content,
                   GError **error)
 {
     g_autofree char *whole = inside(project, path, relative_to);
-    if (!whole)
+    if (!whole || (lies_in_read_only(project, whole) && access(whole, F_OK) < 0))
         return true;
     if (g_str_equal(whole, project->folder))
         return fail(error, ERROR_INVALID, "git takes its hooks or settings from %s itself", whole);
@@ -122,6 +132,10 @@ static bool guard_setting(Project *project, const char *repository, const char *
     const char *key = strsep(&setting, "\n");
     const char *value = setting ?: "";
     g_autofree char *beside = g_path_get_dirname(origin);
+    /* Beside a `commondir` git would ignore these two, so such a repository is not given one. */
+    if (g_str_equal(key, "core.worktree") ||
+        (g_str_equal(key, "core.bare") && !g_str_equal(value, "false")))
+        return guard(project, repository, NULL, A_FOLDER, error);
     if (g_str_equal(key, "extensions.worktreeconfig"))
         return guard(project, "config.worktree", repository, "", error);
     if (*value && g_str_equal(key, "core.hookspath"))
@@ -169,31 +183,25 @@ static char *read_pointer(const char *folder, const char *name, const char *pref
     return g_canonicalize_filename(g_strchomp(text + strlen(prefix)), folder);
 }
 
-static bool has(const char *folder, const char *name)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    return access(path, F_OK) == 0;
-}
-
 /* With a `commondir` of its own, a sandbox could send git elsewhere for all the rest. `modules` and
  * `worktrees` hold the settings of other checkouts. */
 static bool guard_repository(Project *project, const char *repository, GError **error)
 {
-    if (!guard(project, "commondir", repository, "./\n", error))
-        return false;
     g_autofree char *common = read_pointer(repository, "commondir", "") ?: g_strdup(repository);
     return guard(project, "config", common, "", error) &&
+           guard_what_settings_name(project, repository, error) &&
+           guard(project, "commondir", repository, "./\n", error) &&
            guard_hooks(project, "hooks", common, error) &&
            guard(project, "modules", common, A_FOLDER, error) &&
-           (!has(common, "worktrees") || guard(project, "worktrees", common, A_FOLDER, error)) &&
-           guard_what_settings_name(project, repository, error);
+           guard(project, "worktrees", common, A_FOLDER, error);
 }
 
 /* Where there is no repository, an empty .git keeps a sandbox from making one; git ignores it. */
 static bool guard_git(Project *project, GError **error)
 {
     g_autofree char *usual = g_build_filename(project->folder, ".git", NULL);
-    if (has(usual, "HEAD"))
+    g_autofree char *head = g_build_filename(usual, "HEAD", NULL);
+    if (access(head, F_OK) == 0)
         return guard_repository(project, usual, error);
     if (!guard(project, usual, NULL, A_FOLDER, error))
         return false;
@@ -208,16 +216,6 @@ static void add_mount(json_t *mounts, const Project *project, const char *workdi
     json_array_append_new(mounts, json_pack("{s:o, s:o, s:b}", "source", json_from_text(path),
                                             "destination", json_from_text(destination), "read_only",
                                             read_only));
-}
-
-static bool lies_in_read_only(const Project *project, const char *path)
-{
-    const char *other;
-    json_t *read_only;
-    json_object_foreach (project->pins, other, read_only)
-        if (json_is_true(read_only) && !g_str_equal(path, other) && path_is_within(path, other))
-            return true;
-    return false;
 }
 
 static void add_mounts(const Project *project, json_t *sandbox)
@@ -266,24 +264,11 @@ bool project_is_guarded(const Project *project)
     return true;
 }
 
-static bool has_project(const json_t *sandbox, const Project *project)
+bool project_is_in(const Project *project, const json_t *sandbox)
 {
     const json_t *mounts = json_object_get(sandbox, "mounts");
     for (size_t i = 0; i < json_array_size(mounts); i++)
         if (g_strcmp0(json_get_string(json_array_get(mounts, i), "source"), project->folder) == 0)
             return true;
     return false;
-}
-
-bool project_stop_sandboxes(const Project *project, GError **error)
-{
-    json_auto_t *answer = api_call(NULL, error, "GET /v1/sessions");
-    const json_t *sandboxes = json_object_get(answer, "sandboxes");
-    for (size_t i = 0; i < json_array_size(sandboxes); i++) {
-        const json_t *sandbox = json_array_get(sandboxes, i);
-        if (has_project(sandbox, project) &&
-            !api_do(NULL, error, "POST /v1/sandboxes/%s/stop", json_get_string(sandbox, "id")))
-            return false;
-    }
-    return answer != NULL;
 }

@@ -15,5 +15,5 @@ void project_free(Project *project);
  * then takes its mount out of every running sandbox, and only a new boot brings it back. */
 bool project_is_guarded(const Project *project);
 
-/* Stops the sandboxes of sessions that have the project. They keep their files. */
-bool project_stop_sandboxes(const Project *project, GError **error);
+/* Whether this Sandbox of the API has it mounted. */
+bool project_is_in(const Project *project, const json_t *sandbox);
