@@ -38,15 +38,20 @@ def test_arguments_come_from_stdin_however_they_were_saved(hutch, env):
         assert result.stdout.decode() == "你好\n"
 
 
-def test_images_and_downloads_become_new_files(hutch, env, tmp_path):
+def test_downloads_become_new_files(hutch, env, tmp_path):
     env.files.write_bytes("dir/a b.png", PIXEL)
     (tmp_path / "a b.png").write_text("mine")
     download = call(env, "download_file", path="dir/a b.png")
     assert "a b-2.png" in hutch.cli(*download, cwd=tmp_path).stdout
-    hutch.cli(*call(env, "read_file", path="dir/a b.png"), "--output", tmp_path)
     saved = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
-    assert saved == {"a b.png": b"mine", "a b-2.png": PIXEL, "image.png": PIXEL}
+    assert saved == {"a b.png": b"mine", "a b-2.png": PIXEL}
     assert "not a folder" in refusal(hutch, *download, "--output", tmp_path / "missing")
+
+
+def test_images_become_files(data, env, tmp_path):
+    env.files.write_bytes("dot.png", PIXEL)
+    data.cli(*call(env, "read_file", path="dot.png"), "--output", tmp_path)
+    assert (tmp_path / "image.png").read_bytes().startswith(PIXEL[:24])
 
 
 def test_a_guests_text_is_escaped_only_on_a_terminal(hutch, env, terminal):

@@ -76,7 +76,11 @@ def test_a_result_has_no_structured_content_to_hide_the_rest(server):
 MISTAKES = [
     (b"hello", None, -32700),
     (b'{"jsonrpc":"2.0","id":7,"method":"ping","params":{', 7, -32700),
-    (rb'{"method":"ping","params":{"id":1,"a":"\ud83d\"},"},"jsonrpc":"2.0","id":"x"}', "x", -32700),
+    (
+        rb'{"method":"ping","params":{"id":1,"a":"\ud83d\"},"},"jsonrpc":"2.0","id":"x"}',
+        "x",
+        -32700,
+    ),
     (b'{"jsonrpc":"2.0","id":7,"method":"ping","params":{"a":"\xff"}}', 7, -32700),
     ([message("ping")], None, -32700),
     ({"id": 7, "method": "ping"}, 7, -32600),
@@ -169,7 +173,9 @@ def test_a_session_outlives_the_process_and_the_daemon_and_no_call_runs_twice(ne
             server.run("true")
         hutch.kill()
         assert server.run("cat log") == "ran\n" * 2
-    assert hutch.cli("tool", "shell", "--session", "chat", '{"command": "wc -l <log"}').stdout == "2\n"
+    assert (
+        hutch.cli("tool", "shell", "--session", "chat", '{"command": "wc -l <log"}').stdout == "2\n"
+    )
 
 
 def test_a_cancelled_first_call_leaves_the_template_building(hutch, tmp_path):

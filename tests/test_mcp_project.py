@@ -91,7 +91,7 @@ def test_a_folder_with_no_repository_gets_none(hutch, tmp_path):
 
 @pytest.mark.parametrize("path", [".git", ".git/hooks", ".git/config", ".git/modules"])
 def test_a_link_in_gits_place_is_refused_and_not_followed(hutch, project, path):
-    sh(project, f"mkdir .git/modules; mv {path} ../moved; ln -s \"$PWD/../moved\" {path}")
+    sh(project, f'mkdir .git/modules; mv {path} ../moved; ln -s "$PWD/../moved" {path}')
     assert "symbolic link" in refusal(hutch, "mcp", "--project", project)
     assert not (project.parent / "moved/commondir").exists()
 

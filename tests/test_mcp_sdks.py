@@ -90,7 +90,7 @@ def over_http(hutch, template):
     finally:
         hutch.cli("sessions", "--rm", token["id"])
         hutch.cli("token", "revoke", token["id"])
-        hutch.api("DELETE", "/v1/listener")
+        hutch.api("PUT", "/v1/listener", {})
 
 
 def call(ask, name, **arguments):

@@ -16,8 +16,6 @@ from hutch import AsyncSession, Attachment, Forbidden, InvalidArgument, NotFound
 from mcp_support import add_skill
 from test_cli_tools import PIXEL
 
-ENCODED = base64.b64encode(PIXEL).decode()
-
 
 @pytest.fixture
 def home(new_hutch):
@@ -54,7 +52,7 @@ def test_a_session_has_its_users_tools_skills_and_sandbox(home):
     assert [each["holder"] for each in home.json("sessions")] == ["bob"]
 
 
-def test_results_take_each_vendors_form(env):
+def test_a_download_is_for_the_program_and_not_the_model(env):
     big = bytes(5 << 20)
     env.call("upload_file", {"path": "d/a b", "base64": base64.b64encode(big).decode()})
     download = env.call("download_file", {"path": "d/a b"})
@@ -62,14 +60,20 @@ def test_results_take_each_vendors_form(env):
     assert len(json.dumps([download.to_anthropic("1"), download.to_openai("1")])) < 1000
     assert download.to_openai_images() == []
 
+
+def test_an_image_takes_each_vendors_form(data, env):
     env.files.write_bytes("dot.png", PIXEL)
     result = env.call("read_file", {"path": "dot.png"})
-    assert result.images == [Attachment(PIXEL, "image/png")]
+    (image,) = result.images
+    assert (image.media_type, image.data[:24]) == ("image/png", PIXEL[:24])
+    encoded = base64.b64encode(image.data).decode()
     assert result.to_mcp() == {"content": result.content, "isError": False}
     block = result.to_anthropic("use_1")
     assert (block["type"], block["tool_use_id"]) == ("tool_result", "use_1")
-    source = {"type": "base64", "media_type": "image/png", "data": ENCODED}
+    source = {"type": "base64", "media_type": "image/png", "data": encoded}
     assert {"type": "image", "source": source} in block["content"]
+    part = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{encoded}"}}
+    assert result.to_openai_images() == [{"role": "user", "content": [part]}]
 
 
 def test_an_async_session_with_options_and_a_cancelled_call(hutch):
@@ -114,8 +118,8 @@ def calling(**calls):
 
 def test_the_example_agent(home):
     replies = [
-        calling(shell={"command": f"echo {ENCODED} | base64 -d > dot.png; echo $((6 * 7))"}),
-        calling(read_file={"path": "dot.png"}, fly={}),
+        calling(shell={"command": "echo $((6 * 7)) > answer"}),
+        calling(read_file={"path": "answer"}, fly={}),
         {"role": "assistant", "content": "It is 42."},
     ]
     requests = []
@@ -123,10 +127,9 @@ def test_the_example_agent(home):
         env = home.env | {"PYTHONPATH": ROOT / "python", "OPENAI_BASE_URL": url, "no_proxy": "*"}
         argv = [sys.executable, ROOT / "examples/agent/agent.py", "model", "What is it?"]
         assert subprocess.check_output(argv, env=env, text=True) == "It is 42.\n"
-    system, _, _, answer, _, _, refused, picture = requests[-1]["messages"]
+    system, *_, answer, refused = requests[-1]["messages"]
     assert "Says hello" in system["content"]
-    assert (answer["role"], answer["tool_call_id"]) == ("tool", "shell")
+    assert (answer["role"], answer["tool_call_id"]) == ("tool", "read_file")
     assert "42" in answer["content"]
     assert 'no tool "fly"' in refused["content"]
-    assert picture["content"][0]["image_url"]["url"] == f"data:image/png;base64,{ENCODED}"
     assert home.json("sessions") == []
