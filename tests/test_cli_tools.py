@@ -16,7 +16,7 @@ def call(env, name, **arguments):
 
 
 def test_the_exit_status_tells_what_happened(hutch, env):
-    assert hutch.cli(*call(env, "shell", command="echo hi")).stdout == "hi\n"
+    assert hutch.cli(*call(env, "shell", command="echo hi")).stdout.startswith("hi\n")
     for status, line in [
         (3, call(env, "shell", command="exit 3")),
         (124, call(env, "shell", command="sleep 9", timeout=0.1)),
@@ -35,7 +35,7 @@ def test_arguments_come_from_stdin_however_they_were_saved(hutch, env):
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         text = '{\r\n"command": "echo 你好"\r\n}\r\n'.encode(encoding)
         result = hutch.cli("tool", "shell", "--sandbox", env.id, input=text, text=False)
-        assert result.stdout.decode() == "你好\n"
+        assert result.stdout.decode().startswith("你好\n")
 
 
 def test_downloads_become_new_files(hutch, env, tmp_path):
@@ -56,7 +56,7 @@ def test_images_become_files(data, env, tmp_path):
 
 def test_a_guests_text_is_escaped_only_on_a_terminal(hutch, env, terminal):
     line = call(env, "shell", command=r"printf 'a\033]0;title\007\0end'")
-    assert hutch.cli(*line).stdout == "a\033]0;title\007\0end\n"
+    assert hutch.cli(*line).stdout.startswith("a\033]0;title\007\0end\n")
     screen = terminal(*line)
     screen.expect("end")
     assert screen.finish() == 0

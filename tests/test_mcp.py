@@ -173,9 +173,8 @@ def test_a_session_outlives_the_process_and_the_daemon_and_no_call_runs_twice(ne
             server.run("true")
         hutch.kill()
         assert server.run("cat log") == "ran\n" * 2
-    assert (
-        hutch.cli("tool", "shell", "--session", "chat", '{"command": "wc -l <log"}').stdout == "2\n"
-    )
+    seen = hutch.json("tool", "shell", "--session", "chat", '{"command": "cat log"}')
+    assert seen["data"]["stdout"] == "ran\n" * 2
 
 
 def test_a_cancelled_first_call_leaves_the_template_building(hutch, tmp_path):

@@ -1,5 +1,6 @@
 """`hutch mcp --project`: the folder is the sandbox's to change, and what git obeys is not."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -41,6 +42,14 @@ def test_a_sandbox_edits_and_commits_and_leaves_git_as_it_was(hutch, project):
         assert_untouchable(server, ".git/config", ".git/hooks", ".git/commondir", ".git/modules")
     assert sh(project, "git status --short; git log --format=%s") == "second\nfirst\n"
     sh(project, "git worktree add -q ../other; git gc -q; git clone -q . ../clone; git fsck")
+
+
+def test_every_account_has_the_same_guards(anyone, project):
+    folder = anyone.give(shutil.copytree(project, anyone.folder / "guarded-project"))
+    with serving(anyone, *HOST, "--project", folder) as server:
+        server.run("touch mine")
+        assert_untouchable(server, ".git/config", ".git/hooks", ".git/commondir")
+    assert {(folder / name).stat().st_uid for name in ("mine", ".git/commondir")} == {anyone.uid}
 
 
 def test_what_settings_and_hooks_name_in_the_project_is_read_only_too(hutch, project):

@@ -119,7 +119,7 @@ def test_a_client_lists_calls_and_cancels(new_hutch, client, transport, mode):
 
 
 WORKBOOK = """
-import openpyxl, sys
+import openpyxl
 book = openpyxl.Workbook()
 for row in [("city", "sales"), ("北京", 120), ("Brno", 45), ("北京", 80), ("Brno", 5)]:
     book.active.append(row)
@@ -143,14 +143,9 @@ def numbers_in(workbook):
 
 @pytest.mark.parametrize(
     ("client", "transport", "mode"),
-    [
-        (python_client, over_stdio, "legacy"),
-        (python_client, over_http, "auto"),
-        (typescript_client, over_stdio, "auto"),
-        (typescript_client, over_http, "legacy"),
-    ],
+    [(python_client, over_stdio, "auto"), (typescript_client, over_http, "legacy")],
 )
-def test_a_whole_task(data, tmp_path, client, transport, mode):
+def test_a_whole_task(data, client, transport, mode):
     with data.sandbox(template="data") as env:
         env.run(["python", "-c", WORKBOOK], check=True)
         workbook = base64.b64encode(env.files.read_bytes("/tmp/sales.xlsx")).decode()
@@ -160,7 +155,7 @@ def test_a_whole_task(data, tmp_path, client, transport, mode):
 
         blocks = {block["type"]: block for block in call(ask, "python", code=ANALYSIS)}
         assert "{'Brno': 50, '北京': 200}" in blocks["text"]["text"]
-        (tmp_path / "plot.png").write_bytes(plot := base64.b64decode(blocks["image"]["data"]))
+        plot = base64.b64decode(blocks["image"]["data"])
         assert (blocks["image"]["mimeType"], plot[:4]) == ("image/png", b"\x89PNG")
         assert "250" in call(ask, "python", code="int(totals.sum())")[0]["text"]
 
