@@ -60,7 +60,6 @@ def test_what_settings_and_hooks_name_in_the_project_is_read_only_too(hutch, pro
         ln -s ../../scripts/check .git/hooks/pre-commit
         git init -q ../lib; git -C ../lib commit -q --allow-empty -m a
         git submodule -q add ../lib; git worktree add -q ../other
-        git config extensions.worktreeConfig true
         git config include.path ../shared.gitconfig
         git config includeIf.onbranch:later.path ../later/settings
         git config -f shared.gitconfig core.hooksPath tools/hooks

@@ -136,8 +136,6 @@ static bool guard_setting(Project *project, const char *repository, const char *
     if (g_str_equal(key, "core.worktree") ||
         (g_str_equal(key, "core.bare") && !g_str_equal(value, "false")))
         return guard(project, repository, NULL, A_FOLDER, error);
-    if (g_str_equal(key, "extensions.worktreeconfig"))
-        return guard(project, "config.worktree", repository, "", error);
     if (*value && g_str_equal(key, "core.hookspath"))
         return guard_hooks(project, value, project->folder, error);
     if (*value && g_pattern_match_simple("include*.path", key))
@@ -184,11 +182,13 @@ static char *read_pointer(const char *folder, const char *name, const char *pref
 }
 
 /* With a `commondir` of its own, a sandbox could send git elsewhere for all the rest. `modules` and
- * `worktrees` hold the settings of other checkouts. */
+ * `worktrees` hold the settings of other checkouts. `git sparse-checkout` switches on
+ * `config.worktree`, whoever wrote it. */
 static bool guard_repository(Project *project, const char *repository, GError **error)
 {
     g_autofree char *common = read_pointer(repository, "commondir", "") ?: g_strdup(repository);
     return guard(project, "config", common, "", error) &&
+           guard(project, "config.worktree", repository, "", error) &&
            guard_what_settings_name(project, repository, error) &&
            guard(project, "commondir", repository, "./\n", error) &&
            guard_hooks(project, "hooks", common, error) &&
