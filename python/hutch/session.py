@@ -9,12 +9,13 @@ from urllib.parse import quote
 
 from .asyncsandbox import AsyncSandbox
 from .client import asyncio_client, blocking_client, query, segment
+from .endpoint import Home
 from .errors import NotFound
 from .options import SandboxOptions, encode, resolve
 from .results import ToolResult
 from .sandbox import Sandbox
 from .toolbox import Arguments, ToolFormat, call_tool, list_tools
-from .values import StrPath, parse
+from .values import parse
 from .waiting import blocking, complete
 
 
@@ -41,7 +42,7 @@ class AsyncSession:
         *,
         user: str | None = None,
         options: SandboxOptions | None = None,
-        home: StrPath | None = None,
+        home: Home | None = None,
     ) -> None:
         self.id = id
         self.user = user
@@ -104,7 +105,7 @@ class Session:
         *,
         user: str | None = None,
         options: SandboxOptions | None = None,
-        home: StrPath | None = None,
+        home: Home | None = None,
     ) -> None:
         self.id = id
         self.user = user
