@@ -10,12 +10,14 @@ BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-d
     $(if $(shell pkg-config --exists libcurl 2> /dev/null && echo yes),,libcurl4-gnutls-dev)
 RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap python3-venv ripgrep uidmap
 TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs iproute2 openssl patchelf procps python3 \
-    python3-dev python3-venv skopeo umoci x11-utils xclip xvfb zstd
+    python3-dev python3-venv skopeo umoci x11-utils xclip xvfb zstd git \
+    $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm)
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := bubblewrap crun python3 python3-pil python3-venv runc
 
 NEED := @scripts/need-packages
 TOOLS := build/venv/bin
+MCP_CLIENT := build/mcp-client/node_modules/.package-lock.json
 C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: all sanitized tools demo test test-sanitized lint format bench install clean
@@ -41,7 +43,13 @@ $(TOOLS)/pytest: tests/requirements.txt
 	$(TOOLS)/pip install --quiet -r tests/requirements.txt
 	@touch $@
 
-tools: $(TOOLS)/pytest
+$(MCP_CLIENT): tests/mcp_client/package.json
+	$(NEED) $(TEST_PACKAGES)
+	install -D $< build/mcp-client/package.json
+	cd build/mcp-client && npm install --silent --ignore-scripts --no-audit --no-package-lock
+	@touch $@
+
+tools: $(TOOLS)/pytest $(MCP_CLIENT)
 	$(NEED) $(TEST_PACKAGES) $(LINT_PACKAGES)
 
 demo: all
@@ -49,14 +57,14 @@ demo: all
 	build/stage/bin/hutch run --network offline --mount src:/src --mount examples/demo:/demo \
 	    -- python /demo/layers.py /src
 
-test: all $(TOOLS)/pytest
+test: all $(TOOLS)/pytest $(MCP_CLIENT)
 	$(NEED) $(TEST_PACKAGES)
 	meson test -C build/release --print-errorlogs
 	$(TOOLS)/pytest $(PYTEST_ARGS)
 
 # Without the tests that build `coding` or a wheel: those take minutes, and run no other code.
 test-sanitized: export UBSAN_OPTIONS = halt_on_error=1:print_stacktrace=1
-test-sanitized: sanitized $(TOOLS)/pytest
+test-sanitized: sanitized $(TOOLS)/pytest $(MCP_CLIENT)
 	$(NEED) $(TEST_PACKAGES)
 	meson test -C build/sanitized --print-errorlogs
 	HUTCH_STAGE=build/stage-sanitized $(TOOLS)/pytest -m 'not coding and not slow' $(PYTEST_ARGS)

@@ -1,4 +1,4 @@
-"""python -m bench PROGRAMS [PART...]: the parts are start, command, restore, snapshot, desktop.
+"""python -m bench PROGRAMS [PART...]: a part is the name of a method of Bench, such as start.
 
 It works in a temporary home, or in $HUTCH_BENCH_HOME, whose templates then stay prepared.
 """
@@ -19,6 +19,7 @@ from hutch import Sandbox
 
 from . import desktop, peers
 from .measure import Action, Contender, compare, process
+from .tools import compare_tools
 
 LARGE = Path(__file__).with_name("large.toml")
 DEFAULT_SETTINGS: dict[str, object] = {}
@@ -73,6 +74,9 @@ class Bench:
                 Contender("env.run, through bash", partial(env.run, "true")),
             ]
             compare("Run `true` in a running sandbox, from Python", contenders, 400)
+
+    def tools(self) -> None:
+        compare_tools(self.program)
 
     def template_with_inputs(self, count: int) -> Path:
         for number in range(count):
@@ -154,6 +158,7 @@ def main(programs: str, *wanted: str) -> None:
         parts: list[Callable[[], None]] = [
             bench.start,
             bench.command,
+            bench.tools,
             bench.restore,
             bench.snapshot,
             bench.desktop,

@@ -634,6 +634,26 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ToolResult"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /mcp:
+    parameters: *caller
+    post:
+      summary: The tools and skills, by MCP's streamable HTTP
+      description: |
+        The body is one JSON-RPC message of at most 48 MiB. What is wrong with a message is answered
+        in JSON-RPC too; see [mcp.md](mcp.md).
+      requestBody: {content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200": {description: A JSON-RPC response, content: {application/json: {schema: {type: object}}}}
+        "202": {description: A notification was taken or a call was cancelled}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      summary: Always 405; the server sends nothing of its own accord
+      responses:
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Always 405; nothing is kept of a client
+      responses:
+        default: {$ref: "#/components/responses/Error"}
   /v1/skills:
     parameters: *caller
     get:

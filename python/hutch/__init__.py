@@ -46,7 +46,9 @@ from .files import AsyncFiles, Files
 from .options import ExecOptions, RunOptions, SandboxOptions
 from .pool import Pool, Task
 from .process import AsyncProcess, Process
+from .results import Attachment, ToolResult
 from .sandbox import Sandbox
+from .session import AsyncSession, Session, Skill
 from .store import gc, images, prepare, pull, remove_image, remove_snapshot, snapshots, templates
 from .values import (
     CommandResult,
@@ -68,6 +70,8 @@ __all__ = [
     "AsyncFiles",
     "AsyncProcess",
     "AsyncSandbox",
+    "AsyncSession",
+    "Attachment",
     "CacheMiss",
     "Cancelled",
     "CommandError",
@@ -113,14 +117,17 @@ __all__ = [
     "SandboxError",
     "SandboxOptions",
     "SandboxTimeout",
+    "Session",
     "Setup",
     "SetupError",
+    "Skill",
     "Snapshot",
     "StdinClosed",
     "Task",
     "TaskTimeout",
     "TemplateInfo",
     "TooLarge",
+    "ToolResult",
     "Unauthorized",
     "UnsafeArchive",
     "UnsupportedFeature",

@@ -28,6 +28,8 @@ from .options import (
 )
 from .process import AsyncProcess
 from .progress import Progress
+from .results import ToolResult
+from .toolbox import Arguments, ToolFormat, call_tool, list_tools
 from .values import CommandResult, Forward, ProcessInfo, Setup, Snapshot, StrPath, parse
 
 if TYPE_CHECKING:
@@ -93,6 +95,7 @@ class AsyncSandbox:
         self._client = client
         self._creator = os.getpid() if created else None
         self._url = f"/v1/sandboxes/{self.id}"
+        self._caller = {"user": described.get("holder"), "sandbox": self.id}
         self._commands = Commands(client, self._url)
         self.files = AsyncFiles(client, self._url)
         self.controls = bind(client, self._url, described["controls"])
@@ -265,6 +268,14 @@ class AsyncSandbox:
         body = {"count": count, "detached": detached, "ttl": ttl}
         copies = await self._client.create(f"{self._url}/fork", body)
         return [AsyncSandbox()._bind(self._client, copy, created=True) for copy in copies]
+
+    async def tools(self, format: ToolFormat = "mcp") -> builtins.list[dict[str, Any]]:
+        """Return the tools that a model may call here, as Session.tools does."""
+        return await list_tools(self._client, self._caller, format)
+
+    async def call(self, name: str, arguments: Arguments | None = None) -> ToolResult:
+        """Call a tool in this sandbox, as Session.call does."""
+        return await call_tool(self._client, self._caller, name, arguments)
 
     async def pause(self) -> None:
         """Freeze every process. Commands and file calls are refused until `resume`."""

@@ -101,14 +101,16 @@ _ENCODER = json.JSONEncoder(
 )
 
 
-def encode(body: object) -> bytes:
+def encode(body: object, limit: int = _LARGEST_REQUEST) -> bytes:
     """A request's JSON."""
     try:
         data = _ENCODER.encode(body).encode()
     except (TypeError, ValueError) as error:
         raise InvalidArgument(f"an argument cannot be sent: {error}") from None
-    if len(data) > _LARGEST_REQUEST:
-        raise TooLarge("a request takes at most 4 MiB; send more as a file or as input")
+    if len(data) > limit:
+        raise TooLarge(
+            f"a request takes at most {limit >> 20} MiB; send more as a file or as input"
+        )
     return data
 
 

@@ -173,6 +173,8 @@ class Sandbox:
     setup = blocking(AsyncSandbox.setup)
     snapshot = blocking(AsyncSandbox.snapshot)
     cache = blocking(AsyncSandbox.cache)
+    tools = blocking(AsyncSandbox.tools)
+    call = blocking(AsyncSandbox.call)
     pause = blocking(AsyncSandbox.pause)
     resume = blocking(AsyncSandbox.resume)
     stop = blocking(AsyncSandbox.stop)

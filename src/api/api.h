@@ -2,6 +2,7 @@
 #pragma once
 
 #include "access/listener.h"
+#include "api/mcp-calls.h"
 #include "session/session.h"
 
 /* The server's context. */
@@ -14,6 +15,7 @@ typedef struct {
     Audit *audit;
     Tokens *tokens;
     Listener *listener;
+    McpCalls mcp_calls;
 } Api;
 
 extern const Route api_routes[];

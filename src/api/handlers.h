@@ -43,6 +43,9 @@ Handler get_run, get_exec, get_attach;
 Handler get_file, put_file, delete_file, get_stat, get_listing, post_mkdir, get_archive,
     put_archive;
 
+/* mcp.c */
+Handler post_mcp, decline_mcp;
+
 /* snapshots.c */
 Handler post_snapshot, get_snapshots, get_snapshot, delete_snapshot;
 

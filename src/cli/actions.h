@@ -32,10 +32,17 @@ Action do_control;
 /* desktop.c */
 Action do_desktop;
 
+/* tools.c */
+Action do_tool, do_tools, do_skills, do_sessions;
+
+/* mcp.c */
+Action do_mcp;
+
 /* copy.c */
 Action do_cp;
 
 /* store.c */
+bool check_removal(const Invocation *invocation, GError **error);
 Action do_snapshot, do_snapshots, do_setup, do_templates, do_pull, do_images, do_gc;
 
 /* access.c */

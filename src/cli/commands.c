@@ -5,6 +5,8 @@
 #define PROGRAM_OPTIONS                                                                            \
     (WITH(ENV) | WITH(USER) | WITH(COMMAND) | WITH(CWD) | WITH(TIMEOUT) | WITH(LOGIN) |            \
      WITH(TTY) | WITH(INTERACTIVE) | WITH(NO_STDIN))
+#define CALLER_OPTIONS                                                                             \
+    (WITH(AS_USER) | WITH(SESSION) | WITH(SANDBOX) | CREATION_OPTIONS | WITH(ENV))
 #define LISTING_OPTIONS (WITH(QUIET) | WITH(JSON))
 
 #define EXIT_STATUSES                                                                              \
@@ -108,6 +110,31 @@ const Command commands[] = {
      .details = "`hutch info` lists a sandbox's controls. JSON is an object of arguments.",
      .examples = "hutch control dev desktop windows\n"
                  "hutch control dev desktop screenshot '{\"scale\": 0.5}' -o screen.png"},
+
+    {"mcp", "", "Serve the tools to an MCP client, on stdin and stdout", do_mcp, 0, 0,
+     CALLER_OPTIONS | WITH(PROJECT), .heading = "Tools for models",
+     .details = "The sandbox is made at the first call. It ends with this process, unless there\n"
+                "is a --session.",
+     .examples = "hutch mcp\n"
+                 "hutch mcp --project . --network offline\n"
+                 "hutch mcp --template data --session notes"},
+    {"tool", "NAME [JSON]", "Call a tool, as a model would", do_tool, 1, 2,
+     CALLER_OPTIONS | WITH(OUTPUT) | WITH(JSON),
+     .details = "With no JSON, the arguments are read from stdin. Images and downloads are saved\n"
+                "as new files. If the tool fails, the exit status is its command's, 124 after a\n"
+                "timeout, or else 1. 125 is a refusal, or Hutch's own failure.",
+     .examples = "hutch tool shell --session chat '{\"command\": \"ls\"}'\n"
+                 "hutch tool read_file --user alice --session chat '{\"path\": \"notes.md\"}'"},
+    {"tools", "", "List the tools that a session is offered", do_tools, 0, 0,
+     CALLER_OPTIONS | WITH(FORMAT) | LISTING_OPTIONS,
+     .examples = "hutch tools --user alice\n"
+                 "hutch tools --format openai"},
+    {"skills", "[NAME]", "List the skills, or print one", do_skills, 0, 1,
+     WITH(AS_USER) | WITH(SESSION) | LISTING_OPTIONS, .examples = "hutch skills"},
+    {"sessions", "[--rm SESSION...]", "List sessions, or delete their sandboxes", do_sessions, 0,
+     ANY_NUMBER, WITH(AS_USER) | WITH(REMOVE) | LISTING_OPTIONS,
+     .examples = "hutch sessions\n"
+                 "hutch sessions --user alice --rm chat"},
 
     {"snapshot", "ID", "Save a sandbox's files, and print the snapshot's id", do_snapshot, 1, 1,
      WITH(SNAPSHOT_NAME) | WITH(REPLACE) | WITH(JSON), .heading = "Snapshots, templates and images",

@@ -15,7 +15,7 @@ bool do_snapshot(Invocation *invocation, GError **error)
     return snapshot != NULL;
 }
 
-static bool check_removal(const Invocation *invocation, GError **error)
+bool check_removal(const Invocation *invocation, GError **error)
 {
     bool removing = invocation->values[OPTION_REMOVE];
     if (removing && invocation->operand_count == 0)

@@ -161,10 +161,15 @@ bool respond_json(Request *request, unsigned status, json_t *value)
     return respond(request, status, response);
 }
 
+bool respond_status(Request *request, unsigned status)
+{
+    return respond(request, status,
+                   MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
+}
+
 bool respond_nothing(Request *request)
 {
-    return respond(request, MHD_HTTP_NO_CONTENT,
-                   MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
+    return respond_status(request, MHD_HTTP_NO_CONTENT);
 }
 
 bool respond_bytes(Request *request, const char *content_type, GBytes *bytes)

@@ -59,6 +59,8 @@ void request_add_response_header(Request *request, const char *name, const char 
 /* Takes over `value`. With NULL, the handler has failed, and this returns false. */
 bool respond_json(Request *request, unsigned status, json_t *value);
 
+/* With no body; respond_nothing() gives 204. */
+bool respond_status(Request *request, unsigned status);
 bool respond_nothing(Request *request);
 
 /* Keeps a reference to `bytes`, and makes no copy. */
