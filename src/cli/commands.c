@@ -119,7 +119,7 @@ const Command commands[] = {
                  "hutch mcp --project . --network offline\n"
                  "hutch mcp --template data --session notes"},
     {"tool", "NAME [JSON]", "Call a tool, as a model would", do_tool, 1, 2,
-     CALLER_OPTIONS | WITH(OUTPUT) | WITH(JSON),
+     CALLER_OPTIONS | WITH(OUTPUT_FOLDER) | WITH(JSON),
      .details = "With no JSON, the arguments are read from stdin. Images and downloads are saved\n"
                 "as new files. If the tool fails, the exit status is its command's, 124 after a\n"
                 "timeout, or else 1. 125 is a refusal, or Hutch's own failure.",

@@ -136,7 +136,7 @@ static int status_of(const json_t *result)
 
 bool do_tool(Invocation *invocation, GError **error)
 {
-    const char *folder = json_string_value(invocation->values[OPTION_OUTPUT]) ?: ".";
+    const char *folder = json_string_value(invocation->values[OPTION_OUTPUT_FOLDER]) ?: ".";
     if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
         return fail(error, ERROR_INVALID, "--output: %s is not a folder", folder);
     json_auto_t *arguments = read_arguments(invocation->operands[1], error);
