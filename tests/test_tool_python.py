@@ -35,9 +35,7 @@ def test_code_runs_as_a_script_would(chat):
         "def f(a: int): pass\nf.__annotations__": "{'a': <class 'int'>}",
         "import asyncio\nz = await asyncio.sleep(0, 1)\nawait asyncio.sleep(0, z + 1)": "2",
         "asyncio.run(asyncio.sleep(0, 3))": "3",
-        "import multiprocessing as m\ndef g(n): return -n\nwith m.Pool(2) as p: r = p.map(g, [1])\nr": (
-            "[-1]"
-        ),
+        "import multiprocessing as m\ndef g(n): return -n\nm.Pool(1).map(g, [1])": "[-1]",
         "import os\nif os.fork(): os.wait()\n7": "7",
         f"len('{'é' * 300000}')": "300000",
         "if 1:\r\n    w = 1\r\nw\r\n": "1",
@@ -182,6 +180,8 @@ def test_pictures(daemon):
         assert narrow < 300 < wide
         assert "missing from" not in result["stderr"]
         assert sizes(chat.python("1")) == []
+        missing = chat.python("plt.rcParams['font.sans-serif'] = ['Nonesuch']; plt.plot([1])")
+        assert missing["stderr"].count("Nonesuch") == 1
         assert len(sizes(chat.python("plt.plot([1]); plt.gcf()"))) == 1
         image = "from PIL import Image\nimage = Image.new('CMYK', (4000, 20))\nimage.show(); image"
         assert sizes(chat.python(image)) == [(2000, 10)] * 2

@@ -56,7 +56,9 @@ def test_long_output_is_in_a_file(chat):
     assert result["stdout"] == "".join(f"{number + 1}\n" for number in range(100000))
     assert len(result["text"]) < 33000
     assert result["full_text"] in result["text"]
-    assert "50001" in chat.call("read_file", path=result["full_text"], offset=50000, limit=2)["text"]
+    assert (
+        "50001" in chat.call("read_file", path=result["full_text"], offset=50000, limit=2)["text"]
+    )
 
 
 def test_endless_output_is_bounded(chat):
@@ -105,6 +107,12 @@ def test_a_named_shell_runs_nothing_in_the_wrong_directory(named):
     assert named("pwd")["stdout"] == "/workspace\n"
 
 
+def test_a_named_shell_forgets_what_is_unset(named):
+    named("export zz=$(seq 1000)")
+    named("unset zz")
+    assert named("echo ${zz-unset}")["text"] == "unset\n[exit code 0]"
+
+
 def test_bash_keeps_functions_and_arrays(chat):
     chat.shell('list=(a "b c"); show() { echo "${list[1]}"; }', name="main")
     assert chat.shell("show", name="main")["stdout"] == "b c\n"
@@ -122,7 +130,7 @@ def test_a_background_command_is_polled_and_written_to(chat):
     assert started["running"]
     assert started["stdout"] + chat.process("poll", id, wait=0.3)["stdout"] == "ready\n"
     assert chat.process("write", int(id), input="a\n", wait=20)["stdout"] == "got a\n"
-    assert chat.process("poll", id, wait=0.01)["stdout"] == ""
+    assert chat.process("poll", id, wait=0)["stdout"] == ""
     ended = chat.process("write", id, close_input=True, wait=20)
     assert (ended["running"], ended["exit_code"], ended["stdout"]) == (False, 4, "")
     assert chat.process("poll", id, wait=600)["exit_code"] == 4
@@ -141,9 +149,9 @@ def test_a_background_command_is_interrupted_and_stopped(chat):
 
 
 def test_a_poll_says_that_output_was_dropped(chat):
-    id = chat.shell("read go; seq 1000000", background=True)["id"]
-    result = chat.process("write", id, input="\n", wait=20)
-    assert "dropped" in result["stderr"]
+    id = chat.shell("read go; yes", background=True)["id"]
+    chat.process("write", id, input="\n", wait=0)
+    eventually(lambda: "dropped" in chat.process("poll", id, wait=600)["stderr"])
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,21 @@ class AfterImport:
         return spec
 
 
+def adjust_fonts(fonts: Any) -> None:
+    import logging
+
+    said: set[str] = set()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        """A missing font is otherwise reported for every label."""
+        count = len(said)
+        said.add(record.getMessage())
+        return len(said) > count
+
+    logging.getLogger(fonts.__name__).addFilter(is_news)
+    add_cjk_font(fonts)
+
+
 def add_cjk_font(fonts: Any) -> None:
     installed = sorted(fonts.findSystemFonts(), key=lambda path: ("Regular" not in path, path))
     found = (path for name in CJK_FONTS for path in installed if re.search(name, path, re.I))
@@ -148,7 +163,7 @@ class Pictures:
         self.count = 0
         os.environ["MPLBACKEND"] = "Agg"
         hooks: dict[str, Callable[[Any], None]] = {
-            "matplotlib.font_manager": add_cjk_font,
+            "matplotlib.font_manager": adjust_fonts,
             "matplotlib.pyplot": lambda m: setattr(m, "show", lambda *_, **__: self.show_open()),
             "matplotlib.figure": lambda module: self.take_over_show(module.Figure),
             "PIL.Image": lambda module: self.take_over_show(module.Image),

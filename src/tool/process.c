@@ -51,6 +51,19 @@ static json_t *id_schema(void)
     return json_pack("{s:s}", "type", "string");
 }
 
+/* Tells a wait of 0 from none that was given. */
+static bool read_wait(const Field *field, json_t *value, void *member, GError **error)
+{
+    bool read = read_duration(field, value, member, error);
+    *(int64_t *)member = MAX(*(int64_t *)member, 1);
+    return read;
+}
+
+static json_t *wait_schema(void)
+{
+    return json_pack("{s:s, s:i}", "type", "number", "minimum", 0);
+}
+
 static const char *shown_id(const Task *task)
 {
     return task->kind == TASK_KERNEL ? KERNEL_ID : task->id;
@@ -205,7 +218,7 @@ const Tool process_tool = {
                   .help = "For \"write\": sent exactly as given, so end a line with a newline."),
             FIELD(Arguments, close_input, read_bool,
                   .help = "For \"write\": end the input afterwards, as Ctrl-D does."),
-            FIELD(Arguments, wait, read_duration,
+            FIELD(Arguments, wait, read_wait, .schema = wait_schema,
                   .help = "The most seconds to wait for new output or the end. The default is 2."),
             {0},
         },

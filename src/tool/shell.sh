@@ -4,35 +4,29 @@
 #   $1 the task's tag   $2 the command   $3 the named shell's file, or ""   $4 "background", or ""
 #
 # A named shell is no process but a file of assignments, so neither a timeout nor `exit` can end it.
-# All that runs here on a warm call is built into the shell.
+# All that runs here on a warm call is built into the shell. Files are written over and end at
+# a `return`, since ext4 sends a file to the disk at once if it was truncated.
 
 [ -n "$3" ] || exec "$0" -c "$2"
 
 if [ -n "${BASH_VERSION-}" ]; then
-    # Runs a command on the names of the variables that bash does not look after itself.
-    __hutch_with_variables() {
-        local __hutch_name IFS=' ' __hutch_names=
-        eval 'for __hutch_name in' '${!'{{A..Z},{a..z},_}'@}' '; do
-            case $__hutch_name in
-            BASH | BASHOPTS | BASHPID | BASH_* | DIRSTACK | EPOCHREALTIME | EPOCHSECONDS | EUID) ;;
-            FUNCNAME | GROUPS | HISTCMD | IFS | LINENO | PIPESTATUS | PPID | RANDOM | SECONDS) ;;
-            SHELLOPTS | SHLVL | SRANDOM | UID | _ | __hutch_*) ;;
-            *) __hutch_names+=" $__hutch_name" ;;
-            esac
-        done'
-        "$@" $__hutch_names
+    __hutch_forget() {
+        { compgen -e; printf '\0'; } 1<> "$1.inherited"
+        read -rd '' __hutch_names < "$1.inherited"
+        unset -v $__hutch_names 2> /dev/null
     }
-    __hutch_forget() { __hutch_with_variables unset -v; }
     __hutch_print() {
-        __hutch_with_variables declare -p
+        unset -v __hutch_code __hutch_names BASHPID BASH_ARGV0 BASH_COMMAND BASH_EXECUTION_STRING \
+            BASH_SUBSHELL DIRSTACK FUNCNAME GROUPS LINENO RANDOM SECONDS
+        unset -f __hutch_forget __hutch_print __hutch_save
         shopt -p extglob
-        unset -f __hutch_with_variables __hutch_forget __hutch_print __hutch_save
+        declare -p
         declare -f
     }
 else
     __hutch_unset() { unset "${1%%=*}"; }
     __hutch_forget() {
-        export -p > "$1.inherited"
+        { export -p; echo return; } 1<> "$1.inherited"
         alias export=__hutch_unset
         . "$1.inherited"
         unalias export
@@ -48,14 +42,14 @@ __hutch_save() {
     set -- "$?" "$__hutch_file"
     set +eux
     __hutch_file=
-    [ -z "$2" ] || { printf 'umask '; umask; __hutch_print; } >| "$2"
+    [ -z "$2" ] || { printf 'umask '; umask; __hutch_print; echo return; } 1<> "$2"
     return "$1"
 }
 
 [ -d "${3%/*}" ] || (umask 077 && mkdir -p "${3%/*}") || exit
 if [ -s "$3" ]; then
     __hutch_forget "$3"
-    command . "$3"
+    command . "$3" 2> /dev/null # which also names the shell's read-only variables
 fi
 
 __hutch_code=$2 __hutch_file=$3 __hutch_previous=${OLDPWD-}

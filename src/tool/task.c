@@ -5,7 +5,8 @@
 #include "tool/outcome.h"
 
 enum {
-    QUIET_MS = 100
+    QUIET_MS = 100,
+    TALK_MS = 1000, /* for output that has no pause */
 };
 
 char *task_tag(const Call *call, TaskKind kind)
@@ -92,8 +93,10 @@ bool task_await(Execution *execution, Wait wait, int64_t ms, bool until_quiet, G
             return false;
         if (event.type == EVENT_NONE)
             break;
-        if (until_quiet && execution_is_hungry(execution))
+        if (until_quiet && execution_is_hungry(execution)) {
+            whole = wait_at_most(whole, TALK_MS);
             next = wait_at_most(whole, QUIET_MS);
+        }
     }
     return wait_sleep(wait, 0) || fail_errno(error, "the command was not waited for");
 }
