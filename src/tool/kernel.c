@@ -158,7 +158,7 @@ static bool fail_to_start(Visit *visit, const char *python, GError **error)
                 how, words);
 }
 
-static bool start_kernel(Visit *visit, char *tag, GError **error)
+static bool start_kernel(Visit *visit, const char *tag, GError **error)
 {
     const Call *call = visit->call;
     const Session *session = call->session;
@@ -172,7 +172,7 @@ static bool start_kernel(Visit *visit, char *tag, GError **error)
                         ? (char *[]){session->config->computer_use.python, NULL}
                         : (char *[]){"python3", "python", NULL};
     for (;; python++) {
-        Command command = {.line.argv = (char *[]){*python, "-u", path, tag, NULL},
+        Command command = {.line.argv = (char *[]){*python, "-u", path, (char *)tag, NULL},
                            .keeps_stdin = true,
                            .background = true};
         if (!try_kernel(visit, execution_start(call->sandbox, &command, call->wait, error), error))

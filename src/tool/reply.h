@@ -25,7 +25,7 @@ Reply reply_new(Cell *cell);
 void reply_clear(Reply *reply);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reply, reply_clear)
 
-void reply_add(Reply *reply, EventType stream, Reader data);
+void reply_add(Reply *reply, EventType type, Reader data);
 
 /* For when the kernel has died: what was held back is output after all. */
 void reply_flush(Reply *reply);
