@@ -11,6 +11,7 @@ BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-d
 RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap python3-venv ripgrep uidmap
 TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs iproute2 openssl patchelf procps python3 \
     python3-dev python3-venv skopeo umoci x11-utils xclip xvfb zstd git \
+    fonts-wqy-microhei python3-matplotlib \
     $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm)
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := bubblewrap crun python3 python3-pil python3-venv runc

@@ -87,6 +87,7 @@ subdir('src/cli')
 data = get_option('datadir') / (get_option('python') ? 'share/hutch' : 'hutch')
 install_subdir('templates', install_dir: data)
 install_subdir('apparmor', install_dir: data)
+install_data('src/tool/kernel.py', 'src/tool/shell.sh', install_dir: data / 'tools')
 
 if get_option('python')
   python = import('python').find_installation(pure: false)

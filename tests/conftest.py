@@ -10,7 +10,7 @@ import pytest
 
 from harness import ACCOUNTS, ROOT, Hutch
 
-pytest_plugins = ["cli_support"]
+pytest_plugins = ["cli_support", "command_tools"]
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,8 @@ typedef struct Command {
     ProcessReport report;
     Buffer failure; /* a FAILED frame, if it never started */
     Output output;
-    bool forgotten; /* no longer listed */
+    uint64_t unread; /* a position in that */
+    bool forgotten;  /* no longer listed */
 
     Buffer request_bytes;
     ExecRequest request;

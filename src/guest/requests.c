@@ -50,6 +50,29 @@ static Command *find_command(const Guest *guest, Client *client, const char *nam
     return NULL;
 }
 
+static uint64_t position_of(const Command *command, AttachFrom from)
+{
+    const Output *output = &command->output;
+    if (from == ATTACH_NEW)
+        return output_end(output);
+    return from == ATTACH_UNREAD && command->unread > output->start ? command->unread
+                                                                    : output->start;
+}
+
+static void send_kept(Client *client, Command *command, AttachFrom from)
+{
+    static const char gap[] = "[hutch: earlier output was dropped before it was read]\n";
+    Reader kept = output_from(&command->output, position_of(command, from));
+    record_put(&client->reply, MESSAGE_STARTED, process_report_members, &command->report);
+    if (from == ATTACH_UNREAD) {
+        if (command->unread < command->output.start)
+            frame_put(&client->reply, MESSAGE_STDERR, gap, sizeof gap - 1);
+        command->unread = output_end(&command->output);
+    }
+    buffer_put(&client->reply, kept.data, kept.left);
+    frame_put(&client->reply, MESSAGE_END, NULL, 0);
+}
+
 static void attach(Guest *guest, Client *client, const ProcessRequest *request)
 {
     Command *command = find_command(guest, client, request->process);
@@ -60,11 +83,9 @@ static void attach(Guest *guest, Client *client, const ProcessRequest *request)
                     command->report.id);
     } else if (request->first) {
         client->command = command;
-        client->position = command->output.start;
+        client->position = position_of(command, request->second);
     } else {
-        record_put(&client->reply, MESSAGE_STARTED, process_report_members, &command->report);
-        buffer_put(&client->reply, command->output.frames.data, command->output.frames.length);
-        frame_put(&client->reply, MESSAGE_END, NULL, 0);
+        send_kept(client, command, request->second);
     }
 }
 

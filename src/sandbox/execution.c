@@ -42,7 +42,13 @@ Execution *execution_start(Sandbox *sandbox, const Command *command, Wait wait, 
 Execution *execution_attach(Sandbox *sandbox, const char *process, bool follow, Wait wait,
                             GError **error)
 {
-    ProcessRequest request = {process, follow};
+    return execution_attach_from(sandbox, process, follow, ATTACH_KEPT, wait, error);
+}
+
+Execution *execution_attach_from(Sandbox *sandbox, const char *process, bool follow,
+                                 AttachFrom from, Wait wait, GError **error)
+{
+    ProcessRequest request = {process, follow, from};
     return await_start(
         conversation_open(sandbox, REQUEST_ATTACH, process_request_members, &request, wait, error),
         error);

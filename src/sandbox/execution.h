@@ -26,6 +26,10 @@ Execution *execution_start(Sandbox *sandbox, const Command *command, Wait wait, 
 Execution *execution_attach(Sandbox *sandbox, const char *process, bool follow, Wait wait,
                             GError **error);
 
+/* One that has ended may have no event left to give: see execution_process(). */
+Execution *execution_attach_from(Sandbox *sandbox, const char *process, bool follow,
+                                 AttachFrom from, Wait wait, GError **error);
+
 void execution_free(Execution *execution);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Execution, execution_free)
 

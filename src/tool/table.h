@@ -4,6 +4,8 @@
 #include "tool/tool.h"
 
 extern const Tool shell_tool;
+extern const Tool process_tool;
+extern const Tool python_tool;
 extern const Tool read_file_tool;
 extern const Tool write_file_tool;
 extern const Tool edit_file_tool;

@@ -2,6 +2,7 @@
 
 #include "base/id.h"
 #include "base/text.h"
+#include "tool/scratch.h"
 
 enum {
     NOTE_ROOM = 1024,
@@ -35,6 +36,7 @@ static char *keep_whole(Call *call, const GString *text)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *path = call_scratch_path(call, ".txt");
+    scratch_trim(call);
     if (!files_write(call->sandbox, (FileRequest){.path = path}, text->str, text->len, call->wait,
                      &error))
         return g_strdup_printf("they could not be kept: %.200s", error->message);

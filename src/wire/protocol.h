@@ -29,7 +29,7 @@ enum {
 /* A running sandbox may be older than the hutchd that adopts it: add numbers, never change one. */
 typedef enum {
     REQUEST_EXEC = 1,  /* ExecRequest */
-    REQUEST_ATTACH,    /* ProcessRequest: `first` is whether to follow */
+    REQUEST_ATTACH,    /* ProcessRequest: `first` is whether to follow, `second` an AttachFrom */
     REQUEST_SIGNAL,    /* ProcessRequest: `first` is the signal */
     REQUEST_RESIZE,    /* ProcessRequest: rows and columns */
     REQUEST_PROCESSES, /* ProcessRequest: an empty `process` asks for all */
@@ -89,6 +89,13 @@ typedef struct {
     uint32_t rows, cols;
     uint64_t oom_kills; /* the host's count so far, which every report gives back */
 } ExecRequest;
+
+/* Where the output starts. An older guest takes each for ATTACH_KEPT. */
+typedef enum {
+    ATTACH_KEPT,
+    ATTACH_UNREAD, /* after what the last such request got, of those that did not follow */
+    ATTACH_NEW,
+} AttachFrom;
 
 typedef struct {
     const char *process; /* an id, or a service's name */

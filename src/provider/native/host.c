@@ -10,7 +10,8 @@
 /* Programs, and the settings without which they do not run. Nothing here holds a secret. */
 static const char SYSTEM_PATHS[] =
     "/{usr,bin,sbin,lib,lib32,lib64,libx32,etc/{alternatives,ca-certificates,crypto-policies,fonts,"
-    "java*,ld.so.cache,mime.types,os-release,perl,pki/ca-trust,pki/tls/{cert.pem,certs,openssl.cnf},"
+    "java*,ld.so.cache,matplotlibrc,mime.types,os-release,perl,pki/ca-trust,"
+    "pki/tls/{cert.pem,certs,openssl.cnf},"
     "protocols,python3*,services,ssl/{cert.pem,certs,openssl.cnf},terminfo}}";
 
 static const char OWN_AUTHORITIES[] =
