@@ -14,6 +14,7 @@ import subprocess
 import tarfile
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 IMAGE = "hutch-test:busybox"
@@ -130,6 +131,25 @@ class DockerEngine:
         if self._daemon.poll() is None:
             os.kill(self.pid, signal.SIGTERM)
             self._daemon.wait(60)
+
+    @contextlib.contextmanager
+    def away(self) -> Iterator[None]:
+        """Nothing is at its socket, and its containers run on."""
+        hidden = self.socket.rename(self.folder / "hidden")
+        try:
+            yield
+        finally:
+            hidden.replace(self.socket)
+
+    @contextlib.contextmanager
+    def hanging(self) -> Iterator[None]:
+        """It takes connections, and does not answer."""
+        os.kill(self.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self._daemon.pid, os.WSTOPPED)  # nsenter stops when its child has
+        try:
+            yield
+        finally:
+            os.kill(self._daemon.pid, signal.SIGCONT)  # and passes this on
 
     def command(self, *arguments: object) -> list[str]:
         return [shutil.which("docker") or "docker", "-H", self.host, *map(str, arguments)]
