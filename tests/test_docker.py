@@ -11,7 +11,7 @@ import pytest
 
 import image_servers
 from docker_engine import IMAGE, DockerEngine, busybox_root, obstacle
-from harness import Hutch, eventually
+from harness import Hutch, eventually, is_alive
 from hutch import InvalidArgument, SetupError, UnsupportedFeature
 from network_world import CLONE_NEWNET, libc
 
@@ -190,7 +190,9 @@ def test_limits_apply(hutch, engine):
 
 def test_the_workload_has_few_privileges(hutch):
     with container(hutch) as env:
-        status = dict(line.split(":\t") for line in env.run("cat /proc/$$/status").stdout.splitlines())
+        status = dict(
+            line.split(":\t") for line in env.run("cat /proc/$$/status").stdout.splitlines()
+        )
         assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
         assert int(status["CapBnd"], 16) == 0x405FB
         assert "Read-only" in env.run("chmod 0 /.hutch/guest").stderr
@@ -206,6 +208,12 @@ def test_offline_from_the_start_or_for_good(hutch):
         env.stop()
         env.start()
         assert env.run("ls /sys/class/net").stdout == "lo\n"
+
+
+def test_a_network_that_cannot_be_left_is_not_said_to_be(hutch):
+    configure(hutch, docker_network="host")
+    with container(hutch) as env, pytest.raises(UnsupportedFeature, match="cannot leave"):
+        env.go_offline()
 
 
 def test_a_network_of_the_operators_keeps_users_apart(hutch, engine):
@@ -234,6 +242,11 @@ def test_what_docker_cannot_keep_is_refused(hutch, options, kind, words):
         container(hutch, **options)
 
 
+def test_snapshots_are_refused(hutch):
+    with container(hutch, network="offline") as env, pytest.raises(UnsupportedFeature):
+        env.snapshot()
+
+
 def test_mounts(hutch, tmp_path):
     (tmp_path / "given").write_text("given")
     mounts = [f"--mount={tmp_path}:/in", f"--mount={tmp_path}:/out:rw"]
@@ -246,9 +259,12 @@ def test_mounts(hutch, tmp_path):
 
 def test_containers_outlive_hutchd_which_adopts_them_with_no_engine(hutch, engine):
     shell(hutch, "sleep 1234 > /dev/null 2>&1 &")
-    paused = container(hutch, detached=True)
+    paused = container(hutch, detached=True, network="offline")
     paused.pause()
-    assert engine.docker("inspect", "-f{{.State.Status}}", engine.containers(hutch.home)[0]) == "paused"
+    assert (
+        engine.docker("inspect", "-f{{.State.Status}}", engine.containers(hutch.home)[0])
+        == "paused"
+    )
     hutch.kill()
     with engine.hanging():
         hutch.cli("serve", "--detach", timeout=30)
@@ -260,6 +276,16 @@ def test_containers_outlive_hutchd_which_adopts_them_with_no_engine(hutch, engin
     paused.stop()
     paused.start()
     assert paused.run("echo again").stdout == "again\n"
+    paused.pause()  # and so it is deleted
+
+
+def test_a_call_to_an_engine_that_hangs_ends_with_its_client(hutch, engine):
+    pid = hutch.pid
+    with engine.hanging():
+        with pytest.raises(subprocess.TimeoutExpired):
+            hutch.cli("run", "--", "true", timeout=0.5)
+        hutch.cli("shutdown", timeout=30)
+        eventually(lambda: not is_alive(pid))
 
 
 def test_an_engine_that_is_down_loses_nothing(hutch, engine):
@@ -391,7 +417,7 @@ def test_paths_are_translated_when_hutchd_is_in_a_container(programs, engine, tm
     mounts = {programs.parent: "/hutch:ro", engine.socket: "/run/docker.sock", tmp_path: "/work"}
     mounts |= {path: f"{path}:ro" for path in ("/usr", "/lib", "/lib64") if os.path.exists(path)}
     options = [f"--volume={source}:{target}" for source, target in mounts.items()]
-    options += ["--volume=/state", "--env=HUTCH_HOME=/state/home", "--network=none", "--init"]
+    options += ["--volume=/state", "--env=HUTCH_HOME=/state/home", "--network=none"]
     outer = engine.docker("run", "-d", *options, IMAGE, "sleep", 999)
 
     def inside(script, input=""):
@@ -407,7 +433,10 @@ def test_paths_are_translated_when_hutchd_is_in_a_container(programs, engine, tm
 
     try:
         said = tool("alice", "/work/users") + tool("bob", f"{tmp_path}/users")
-        assert sorted(path.parent.name for path in tmp_path.glob("*/*/made")) == ["alice", "bob"], said
+        assert sorted(path.parent.name for path in tmp_path.glob("*/*/made")) == [
+            "alice",
+            "bob",
+        ], said
         assert "/private/carol exists only there" in tool("carol", "/private")
     finally:
         engine.docker("rm", "-fv", outer, *engine.containers("/state/home"))

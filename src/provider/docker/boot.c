@@ -16,13 +16,14 @@
 #include "wire/protocol.h"
 
 /* What package managers need. With no user namespace, SETFCAP would mark files for the host. */
-static char *const capabilities[] = {"CHOWN",  "DAC_OVERRIDE", "FOWNER",  "FSETID",           "KILL",
-                                     "SETGID", "SETUID",       "SETPCAP", "NET_BIND_SERVICE", "SYS_CHROOT",
-                                     NULL};
+static char *const capabilities[] = {
+    "CHOWN",  "DAC_OVERRIDE", "FOWNER",           "FSETID",     "KILL", "SETGID",
+    "SETUID", "SETPCAP",      "NET_BIND_SERVICE", "SYS_CHROOT", NULL};
 
 /* The guest is told of no limit on processes. It would keep that by an rlimit, which here would
  * count a user's processes in every container, and on the host. */
-static char *const entry_point[] = {GUEST_PROGRAM, "--listen", GUEST_RUN_FOLDER "/" GUEST_SOCKET, NULL};
+static char *const entry_point[] = {GUEST_PROGRAM, "--listen", GUEST_RUN_FOLDER "/" GUEST_SOCKET,
+                                    NULL};
 
 LimitSet boot_keepable_limits(Engine engine, GError **error)
 {
@@ -44,7 +45,8 @@ static bool place_program(const Container *container, GError **error)
     size_t size = 0;
     unlink(copy);
     return g_file_get_contents(source, &data, &size, error) &&
-           g_file_set_contents_full(copy, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0700, error);
+           g_file_set_contents_full(copy, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0700,
+                                    error);
 }
 
 /* What the container's root has left there may be beyond an ordinary user's power to remove. */
@@ -114,16 +116,16 @@ static bool create(Container *container, const MachineSpec *spec, Limits limits,
     if (!mounts)
         return false;
     /* No kill frees what is in /dev/shm, so it must not be able to take all. */
-    json_t *host = json_pack("{s:O, s:s*, s:[s], s:o, s:[s], s:I, s:{s:s}}", "Mounts", mounts,
-                             "NetworkMode", is_offline(spec) ? "none" : details.network, "CapDrop",
-                             "ALL", "CapAdd", json_from_strings(capabilities), "SecurityOpt",
-                             "no-new-privileges", "ShmSize", (json_int_t)(limits.memory / 2),
-                             "LogConfig", "Type", "none");
+    json_t *host =
+        json_pack("{s:O, s:s*, s:[s], s:o, s:[s], s:I, s:{s:s}}", "Mounts", mounts, "NetworkMode",
+                  is_offline(spec) ? "none" : details.network, "CapDrop", "ALL", "CapAdd",
+                  json_from_strings(capabilities), "SecurityOpt", "no-new-privileges", "ShmSize",
+                  (json_int_t)(limits.memory / 2), "LogConfig", "Type", "none");
     /* The guest becomes the image's user for each command. */
-    json_auto_t *settings =
-        json_pack("{s:s, s:o, s:s, s:s, s:s, s:s, s:{s:[s]}, s:o}", "Image", details.image, "Entrypoint",
-                  json_from_strings(entry_point), "User", "0:0", "WorkingDir", "/", "Hostname",
-                  GUEST_HOSTNAME, "StopSignal", "SIGKILL", "Healthcheck", "Test", "NONE", "HostConfig", host);
+    json_auto_t *settings = json_pack(
+        "{s:s, s:o, s:s, s:s, s:s, s:s, s:{s:[s]}, s:o}", "Image", details.image, "Entrypoint",
+        json_from_strings(entry_point), "User", "0:0", "WorkingDir", "/", "Hostname",
+        GUEST_HOSTNAME, "StopSignal", "SIGKILL", "Healthcheck", "Test", "NONE", "HostConfig", host);
     return container_create(container, settings, limits, details.holder ?: "", error);
 }
 

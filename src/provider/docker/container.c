@@ -23,6 +23,7 @@ static const Field note_fields[] = {
     FIELD_AS("memory", Container, limits.memory, read_size),
     FIELD_AS("pids", Container, limits.pids, read_integer),
     FIELD_AS("paused", Container, is_paused, read_bool),
+    FIELD_AS("cut_off", Container, is_cut_off, read_bool),
     {0},
 };
 
@@ -47,11 +48,11 @@ void container_clear(Container *container)
 static bool write_note(const Container *container, GError **error)
 {
     const Limits *limits = &container->limits;
-    json_auto_t *note =
-        json_pack("{s:o, s:s?, s:f, s:I, s:I, s:b}", "socket", json_from_text(container->socket),
-                  "reference", container->reference, "cpu", limits->cpu, "memory",
-                  (json_int_t)limits->memory, "pids", (json_int_t)limits->pids, "paused",
-                  container->is_paused);
+    json_auto_t *note = json_pack("{s:o, s:s?, s:f, s:I, s:I, s:b, s:b}", "socket",
+                                  json_from_text(container->socket), "reference",
+                                  container->reference, "cpu", limits->cpu, "memory",
+                                  (json_int_t)limits->memory, "pids", (json_int_t)limits->pids,
+                                  "paused", container->is_paused, "cut_off", container->is_cut_off);
     g_autofree char *text = json_text(note);
     g_autofree char *path = g_build_filename(container->folder, NOTE, NULL);
     return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
@@ -138,7 +139,8 @@ bool container_set_limits(Container *container, Limits limits, GError **error)
     if (json_equal(old, wanted))
         return true;
     if (!order(container, "update", json_incref(wanted), error))
-        return fail_prefix(error, "cannot change the container's limits: ");
+        return fail_prefix(
+            error, "cannot change the container's limits; set them back, or delete the sandbox: ");
     container->limits = limits;
     return write_note(container, error);
 }
@@ -152,7 +154,9 @@ static bool note_pause(Container *container, bool paused, GError **error)
 
 bool container_start(Container *container, GError **error)
 {
-    return note_pause(container, false, error) && order(container, "start", NULL, error);
+    bool changes = container->is_paused || container->is_cut_off;
+    container->is_paused = container->is_cut_off = false;
+    return (!changes || write_note(container, error)) && order(container, "start", NULL, error);
 }
 
 static bool is(const json_t *description, const char *state)
@@ -176,9 +180,23 @@ bool container_pause(Container *container, bool paused, GError **error)
     return false;
 }
 
+/* With these modes there is no network to leave, and that would look like success. */
+static bool check_detachable(const json_t *description, GError **error)
+{
+    const char *mode = json_get_string(json_object_get(description, "HostConfig"), "NetworkMode");
+    return !mode ||
+           !g_regex_match_simple("^(host|pasta|slirp4netns|container|ns)(:|$)", mode, 0, 0) ||
+           fail(
+               error, ERROR_UNSUPPORTED,
+               "a container cannot leave the network \"%s\"; make one that is offline from the start",
+               mode);
+}
+
 bool container_disconnect(Container *container, GError **error)
 {
     json_auto_t *description = container_inspect(container, error);
+    if (!description || !check_detachable(description, error))
+        return false;
     json_t *networks = json_object_get(json_object_get(description, "NetworkSettings"), "Networks");
     const char *name;
     json_t *network;
@@ -190,7 +208,8 @@ bool container_disconnect(Container *container, GError **error)
                          "/networks/%s/disconnect", segment))
             return false;
     }
-    return description != NULL;
+    container->is_cut_off = true;
+    return write_note(container, error);
 }
 
 bool container_stop(Container *container, GError **error)

@@ -21,6 +21,7 @@ typedef struct {
     char *reference; /* its name until its id is known; NULL before there is either */
     Limits limits;   /* those that the engine keeps */
     bool is_paused;
+    bool is_cut_off; /* from every network, since its last start */
 } Container;
 
 /* Reads the note, if there is one. It borrows both strings, and asks the engine nothing. */

@@ -30,12 +30,13 @@ static bool check_limits(Provider *provider, LimitSet limits, GError **error)
     LimitSet kept = socket ? boot_keepable_limits((Engine){socket, WAIT_FOREVER}, error) : -1;
     LimitSet unkept = limits & ~kept;
     return kept >= 0 &&
-           (!unkept || fail(error, ERROR_UNSUPPORTED,
-                            "the %s limit cannot be enforced, as the container engine has no cgroup "
-                            "for it; `--limits best-effort` does without",
-                            unkept & LIMIT_MEMORY ? "memory"
-                            : unkept & LIMIT_CPU  ? "cpu"
-                                                  : "pids"));
+           (!unkept ||
+            fail(error, ERROR_UNSUPPORTED,
+                 "the %s limit cannot be enforced, as the container engine has no cgroup "
+                 "for it; `--limits best-effort` does without",
+                 unkept & LIMIT_MEMORY ? "memory"
+                 : unkept & LIMIT_CPU  ? "cpu"
+                                       : "pids"));
 }
 
 static void remove_or_remember(Docker *docker, const char *handle)
@@ -75,7 +76,7 @@ static void destroy(Machine *machine, G_GNUC_UNUSED bool promptly)
 static Machine *create(Provider *provider, const MachineSpec *spec, G_GNUC_UNUSED Wait wait,
                        GError **error)
 {
-    Machine *machine = docker_machine_open(provider, ((Docker *)provider)->home, id_new());
+    Machine *machine = docker_machine_open(provider, ((Docker *)provider)->home, id_new(), spec);
     tidy(provider);
     if (provider->start(machine, spec, error))
         return machine;
@@ -85,9 +86,9 @@ static Machine *create(Provider *provider, const MachineSpec *spec, G_GNUC_UNUSE
 }
 
 /* Even with no container left: its next start makes one, with the same workspace. */
-static Machine *adopt(Provider *provider, const char *handle, G_GNUC_UNUSED const MachineSpec *spec)
+static Machine *adopt(Provider *provider, const char *handle, const MachineSpec *spec)
 {
-    return docker_machine_open(provider, ((Docker *)provider)->home, g_strdup(handle));
+    return docker_machine_open(provider, ((Docker *)provider)->home, g_strdup(handle), spec);
 }
 
 static void sweep(Provider *provider, GHashTable *kept)

@@ -1,4 +1,5 @@
-/* The Engine API of Docker or Podman, on its Unix socket. Every call is bounded in size and time. */
+/* The Engine API of Docker or Podman, on its Unix socket. Every call is bounded in size and time.
+ */
 #pragma once
 
 #include "base/json.h"

@@ -40,9 +40,9 @@ static bool pull(Engine engine, const char *name, GError **error)
         !credentials_find(reference.registry, reference.repository, engine.wait, &login, error))
         return false;
     g_autofree char *header = header_for(&login);
-    g_autofree char *path = g_strdup_printf("/images/create?fromImage=%s/%s&tag=%s",
-                                            reference.registry, reference.repository,
-                                            reference.version);
+    g_autofree char *path =
+        g_strdup_printf("/images/create?fromImage=%s/%s&tag=%s", reference.registry,
+                        reference.repository, reference.version);
     g_message("the container engine pulls %s", name);
     return engine_follow(engine, path, header, error);
 }
@@ -52,7 +52,8 @@ json_t *docker_image_get(Engine engine, const char *name, GError **error)
     json_t *image = engine_inspect(engine, error, "/images/%s/json", name);
     if (!json_is_null(image))
         return image;
-    image = pull(engine, name, error) ? engine_inspect(engine, error, "/images/%s/json", name) : NULL;
+    image =
+        pull(engine, name, error) ? engine_inspect(engine, error, "/images/%s/json", name) : NULL;
     if (json_is_null(image))
         image = fail_null(error, ERROR_SETUP, "the container engine still does not have it");
     if (!image)

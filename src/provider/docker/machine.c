@@ -52,12 +52,15 @@ static bool attach(DockerMachine *self)
     return true;
 }
 
-Machine *docker_machine_open(Provider *provider, const char *home, char *handle)
+Machine *docker_machine_open(Provider *provider, const char *home, char *handle,
+                             const MachineSpec *spec)
 {
     DockerMachine *self = g_new(DockerMachine, 1);
     *self = (DockerMachine){{provider, handle}, .lifeline = -1, .socket = -1};
     container_open(&self->container, home, handle);
-    if (self->container.reference)
+    /* One whose start was interrupted before it went offline counts as stopped. */
+    if (self->container.reference &&
+        (self->container.is_cut_off || spec->resources.network.mode != NETWORK_OFFLINE))
         attach(self);
     return &self->machine;
 }

@@ -7,4 +7,5 @@
 void docker_machine_calls(Provider *provider);
 
 /* Takes over `handle`. It finds out whether the container runs, without the engine's help. */
-Machine *docker_machine_open(Provider *provider, const char *home, char *handle);
+Machine *docker_machine_open(Provider *provider, const char *home, char *handle,
+                             const MachineSpec *spec);

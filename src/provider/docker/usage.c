@@ -16,7 +16,8 @@ static bool find_hierarchy(char **lines, const char *controller, const char *con
             continue;
         g_auto(GStrv) names = g_strsplit(fields[1], ",", -1);
         if (!*names || g_strv_contains((const char *const *)names, controller)) {
-            *hierarchy = (Hierarchy){g_build_filename(CGROUPS, fields[1], fields[2], NULL), !*names};
+            *hierarchy =
+                (Hierarchy){g_build_filename(CGROUPS, fields[1], fields[2], NULL), !*names};
             return true;
         }
     }
@@ -25,8 +26,9 @@ static bool find_hierarchy(char **lines, const char *controller, const char *con
 
 void usage_find(Usage *usage, int connection, const char *container_id)
 {
-    static const char *const counting[CONTROLLER_COUNT] = {
-        [CONTROLLER_MEMORY] = "memory", [CONTROLLER_PIDS] = "pids", [CONTROLLER_CPUACCT] = "cpuacct"};
+    static const char *const counting[CONTROLLER_COUNT] = {[CONTROLLER_MEMORY] = "memory",
+                                                           [CONTROLLER_PIDS] = "pids",
+                                                           [CONTROLLER_CPUACCT] = "cpuacct"};
     struct ucred peer = {0};
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     g_autofree char *path = g_strdup_printf("/proc/%d/cgroup", peer.pid);
