@@ -194,7 +194,7 @@ def test_the_workload_has_few_privileges(hutch):
             line.split(":\t") for line in env.run("cat /proc/$$/status").stdout.splitlines()
         )
         assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
-        assert int(status["CapBnd"], 16) == 0x405FB
+        assert int(status["CapBnd"], 16) == 0x800405FB
         assert "Read-only" in env.run("chmod 0 /.hutch/guest").stderr
 
 

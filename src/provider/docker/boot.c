@@ -15,10 +15,10 @@
 #include "tree/tree.h"
 #include "wire/protocol.h"
 
-/* What package managers need. With no user namespace, SETFCAP would mark files for the host. */
+/* What package managers need. */
 static char *const capabilities[] = {
-    "CHOWN",  "DAC_OVERRIDE", "FOWNER",           "FSETID",     "KILL", "SETGID",
-    "SETUID", "SETPCAP",      "NET_BIND_SERVICE", "SYS_CHROOT", NULL};
+    "CHOWN",  "DAC_OVERRIDE", "FOWNER",           "FSETID",     "KILL",    "SETGID",
+    "SETUID", "SETPCAP",      "NET_BIND_SERVICE", "SYS_CHROOT", "SETFCAP", NULL};
 
 /* The guest is told of no limit on processes. It would keep that by an rlimit, which here would
  * count a user's processes in every container, and on the host. */
