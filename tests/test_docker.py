@@ -10,21 +10,13 @@ import threading
 import pytest
 
 import image_servers
-from docker_engine import IMAGE, DockerEngine, busybox_root, obstacle
+from docker_engine import IMAGE, busybox_root
 from harness import Hutch, eventually, is_alive
 from hutch import InvalidArgument, SetupError, UnsupportedFeature
 from network_world import CLONE_NEWNET, libc
 
 SETTINGS = {"mode": "docker", "docker_image": IMAGE}
 ALLOCATE = "tail /dev/zero"
-
-
-@pytest.fixture(scope="session")
-def engine():
-    if reason := obstacle():
-        pytest.skip(reason)
-    with DockerEngine() as engine:
-        yield engine
 
 
 def configure(hutch, **settings):
