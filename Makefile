@@ -9,12 +9,14 @@ BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-d
     nettle-dev ninja-build pkg-config zlib1g-dev \
     $(if $(shell pkg-config --exists libcurl 2> /dev/null && echo yes),,libcurl4-gnutls-dev)
 RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap python3-venv ripgrep uidmap
+# Debian's would take the place of a Docker from elsewhere, so it is only for a machine with none.
+DOCKER_PACKAGE := $(if $(shell PATH="$$PATH:/usr/sbin:/snap/bin"; command -v dockerd),,docker.io)
 TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs iproute2 openssl patchelf procps python3 \
     python3-dev python3-venv skopeo umoci x11-utils xclip xvfb zstd git \
-    fonts-wqy-microhei python3-matplotlib \
+    fonts-wqy-microhei python3-matplotlib $(DOCKER_PACKAGE) \
     $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm)
 LINT_PACKAGES := clang-format clang-tidy
-BENCH_PACKAGES := bubblewrap crun python3 python3-pil python3-venv runc
+BENCH_PACKAGES := bubblewrap busybox-static crun python3 python3-pil python3-venv runc $(DOCKER_PACKAGE)
 
 NEED := @scripts/need-packages
 TOOLS := build/venv/bin
@@ -86,7 +88,7 @@ format: $(TOOLS)/pytest
 
 bench: all
 	$(NEED) $(BENCH_PACKAGES)
-	PYTHONPATH=python python3 -m bench build/stage/bin
+	PYTHONPATH=python:tests python3 -m bench build/stage/bin
 
 # Hutch's programs find each other and their data by their own path, so any prefix will do.
 install: all

@@ -18,6 +18,7 @@ import hutch
 from hutch import Sandbox
 
 from . import desktop, peers
+from .docker import compare_with_docker_exec
 from .measure import Action, Contender, compare, process
 from .tools import compare_tools
 
@@ -142,6 +143,9 @@ class Bench:
         desktop.steps()
         desktop.cold_start()
 
+    def docker(self) -> None:
+        compare_with_docker_exec(self.program, self.configure)
+
     def forget_snapshots(self) -> None:
         for snapshot in hutch.snapshots():
             hutch.remove_snapshot(snapshot)
@@ -162,6 +166,7 @@ def main(programs: str, *wanted: str) -> None:
             bench.restore,
             bench.snapshot,
             bench.desktop,
+            bench.docker,
         ]
         try:
             bench.cli("setup", "--template", "coding")

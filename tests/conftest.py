@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import docker_engine
 from harness import ACCOUNTS, ROOT, Hutch
 
 pytest_plugins = ["cli_support", "command_tools"]
@@ -20,6 +21,15 @@ def programs():
         Path(folder).chmod(0o755)
         shutil.copytree(os.environ.get("HUTCH_STAGE", ROOT / "build/stage"), f"{folder}/stage")
         yield Path(folder, "stage/bin")
+
+
+@pytest.fixture(scope="session")
+def engine():
+    """The run's one dockerd. A hutchd reaches it with DOCKER_HOST set to `engine.host`."""
+    if reason := docker_engine.obstacle():
+        pytest.skip(reason)
+    with docker_engine.DockerEngine() as engine:
+        yield engine
 
 
 def make(stack, programs, account=None, **options):

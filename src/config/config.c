@@ -120,7 +120,9 @@ static const Field fields[] = {
         KEY(sandbox, max_running, read_integer, .min = 1),
         KEY(sandbox, max_running_per_user, read_integer, .min = 1),
         KEY(sandbox, max_kept_per_user, read_integer, .min = 1),
+        KEY(sandbox, docker_host, read_nonempty),
         KEY(sandbox, docker_image, read_nonempty),
+        KEY(sandbox, docker_network, read_nonempty),
         KEY(sandbox, host_work_dir, read_nonempty),
         KEY(sandbox, remote_mode, read_nonempty),
         KEY(sandbox, auth_token, read_nonempty),
@@ -219,7 +221,8 @@ static void config_clear(void *pointer)
     char *texts[] = {
         config->computer_use.python,  config->sandbox.mode,          config->sandbox.template,
         config->sandbox.docker_image, config->sandbox.host_work_dir, config->sandbox.remote_mode,
-        config->sandbox.auth_token,   config->sandbox.public_url,    config->debian.mirror};
+        config->sandbox.auth_token,   config->sandbox.public_url,    config->debian.mirror,
+        config->sandbox.docker_host,  config->sandbox.docker_network};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
 }

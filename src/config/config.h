@@ -34,7 +34,7 @@ typedef struct {
         int64_t idle_timeout;
         int64_t max_running, max_running_per_user, max_kept_per_user;
 
-        char *docker_image, *host_work_dir;
+        char *docker_host, *docker_image, *docker_network, *host_work_dir;
         char *remote_mode, *auth_token, *public_url;
         int64_t ws_port;
     } sandbox;

@@ -1,5 +1,6 @@
 #include "daemon/parts.h"
 
+#include "provider/docker/docker.h"
 #include "provider/local/local.h"
 #include "provider/native/native.h"
 
@@ -18,6 +19,7 @@ bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
         !(parts->providers[0] =
               native_open(config, parts->store, parts->hierarchies, parts->watcher, error)) ||
         !(parts->providers[1] = local_open(parts->store, home->starters_umask, error)) ||
+        !(parts->providers[2] = docker_open(parts->settings, home->path, parts->watcher)) ||
         !(parts->registry = registry_open(parts->store, parts->providers, parts->watcher, error)))
         return false;
     if (g_strcmp0(config->sandbox.mode, "local") == 0)

@@ -46,22 +46,28 @@ static bool check_diff_ids(char **diff_ids, size_t layer_count, GError **error)
     return true;
 }
 
-bool configuration_read(json_t *document, size_t layer_count, ImageConfig *config, GError **error)
+bool configuration_read_runtime(json_t *section, ImageConfig *config, GError **error)
 {
-    json_t *rootfs = json_object_get(document, "rootfs");
-    if (g_strcmp0(json_get_string(rootfs, "type"), "layers") != 0)
-        return fail(error, ERROR_INVALID, "it describes no root filesystem of layers");
-    config->diff_ids = g_new0(char *, 1);
     config->env = g_new0(char *, 1);
-    if (!read_known(rootfs_fields, rootfs, config, error) ||
-        !read_known(runtime_fields, json_object_get(document, "config"), config, error))
+    if (!read_known(runtime_fields, section, config, error))
         return false;
     if (config->user && !*config->user)
         g_clear_pointer(&config->user, g_free);
     g_autofree char *workdir = g_steal_pointer(&config->workdir);
     if (workdir && *workdir)
         config->workdir = g_canonicalize_filename(workdir + strspn(workdir, "/"), "/");
-    return check_diff_ids(config->diff_ids, layer_count, error);
+    return true;
+}
+
+bool configuration_read(json_t *document, size_t layer_count, ImageConfig *config, GError **error)
+{
+    json_t *rootfs = json_object_get(document, "rootfs");
+    if (g_strcmp0(json_get_string(rootfs, "type"), "layers") != 0)
+        return fail(error, ERROR_INVALID, "it describes no root filesystem of layers");
+    config->diff_ids = g_new0(char *, 1);
+    return read_known(rootfs_fields, rootfs, config, error) &&
+           configuration_read_runtime(json_object_get(document, "config"), config, error) &&
+           check_diff_ids(config->diff_ids, layer_count, error);
 }
 
 void configuration_clear(ImageConfig *config)

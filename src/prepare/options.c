@@ -119,6 +119,7 @@ static Blueprint *blueprint_by_plan(Provider *provider, const Principal *princip
         .resources = &options->resources,
         .mounts = options->mounts,
         .fenced = options->fenced,
+        .for_session = options->seat != NULL,
     };
     g_auto(Plan) plan = {0};
     if (!provider->plan(provider, &wish, &plan, wait, error))

@@ -2,6 +2,15 @@ provider = declare_dependency(
   link_with: static_library(
     'provider',
     files(
+      'docker/boot.c',
+      'docker/container.c',
+      'docker/docker.c',
+      'docker/engine.c',
+      'docker/images.c',
+      'docker/machine.c',
+      'docker/plan.c',
+      'docker/usage.c',
+      'docker/view.c',
       'local/local.c',
       'native/doctor.c',
       'native/host.c',
@@ -13,7 +22,7 @@ provider = declare_dependency(
       'native/uplink.c',
       'provider.c',
     ),
-    dependencies: common,
+    dependencies: [common, image_libraries],
   ),
-  dependencies: [auth, config, net, store, template],
+  dependencies: [auth, config, image, net, store, template],
 )

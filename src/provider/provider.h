@@ -35,6 +35,7 @@ typedef struct {
     const Resources *resources;
     const GArray *mounts; /* may be NULL */
     bool fenced;
+    bool for_session; /* also where sessions share it, and `session` is NULL */
 } Wish;
 
 /* That provider's answer. What it leaves NULL has its default. */

@@ -1,6 +1,7 @@
-/* The folders of the home that sessions use, and how ids become their names. */
+/* The folders of the home that sessions use. */
 #pragma once
 
+#include "base/names.h"
 #include "provider/provider.h"
 
 #define WORKSPACES_FOLDER "workspaces"
@@ -8,14 +9,6 @@
 #define PLUGINS_FOLDER "plugins"
 #define OWN_SKILLS_FOLDER "user-skills" /* these two have a folder for each user */
 #define TEMP_FOLDER "temp"
-
-/* Each run of characters other than A-Z, a-z, 0-9, ".", "_" and "-" becomes "_". Two ids can give
- * the same name; none gives "." or "..", or one that name_mark() does. */
-char *name_normalize(const char *id);
-char *name_mark(const char *name, const char *digest);
-
-/* A folder's name that no other user has. NULL stands for the operator. */
-char *name_of_user(const char *user);
 
 char *folder_of_user(const char *home, const char *kind, const char *user);
 

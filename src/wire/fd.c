@@ -147,8 +147,13 @@ int socket_connect_at(int dir, const char *name, Wait wait)
 {
     /* Connecting through the descriptor reaches this very inode, and fits any path's length. */
     auto_fd inode = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return inode < 0 ? -1 : socket_connect_inode(inode, wait);
+}
+
+int socket_connect_inode(int inode, Wait wait)
+{
     struct stat status;
-    if (inode < 0 || fstat(inode, &status) < 0)
+    if (fstat(inode, &status) < 0)
         return -1;
     if (!S_ISSOCK(status.st_mode)) {
         errno = ENOTSOCK;

@@ -61,6 +61,9 @@ __attribute__((format(printf, 3, 4))) bool file_write_text(int dir, const char *
 /* Connects to the socket `name` in `dir`, following no link. The result is non-blocking. */
 int socket_connect_at(int dir, const char *name, Wait wait);
 
+/* The same, by an O_PATH descriptor of the socket. */
+int socket_connect_inode(int inode, Wait wait);
+
 /* Listens on a new socket at `path`, which only its owner may use. The result is non-blocking. */
 int socket_listen(const char *path);
 
