@@ -1,0 +1,21 @@
+executable(
+  'hutch-runner',
+  files(
+    'anthropic.c',
+    'commands.c',
+    'connection.c',
+    'dial.c',
+    'files.c',
+    'machines.c',
+    'main.c',
+    'model.c',
+    'openai.c',
+    'options.c',
+    'quarters.c',
+    'service.c',
+    'tasks.c',
+    'transfer.c',
+  ),
+  dependencies: [daemon, glib, jansson],
+  install: true,
+)

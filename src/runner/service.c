@@ -1,0 +1,114 @@
+#include "runner/service.h"
+
+#include "runner/tasks.h"
+
+enum {
+    WORKERS_MAX = 256
+};
+
+Sandbox *service_sandbox(const Service *service, GError **error)
+{
+    return machines_find(service->machines, MAIN_MACHINE, link_wait(service->link), error);
+}
+
+static json_t *respond_machine(Service *service, json_t *body, GError **error)
+{
+    return machines_obey(service->machines, body, link_wait(service->link), error) ? json_object() : NULL;
+}
+
+static json_t *respond_generate(Service *service, json_t *body, GError **error)
+{
+    return model_generate(service->model, body, link_wait(service->link), error);
+}
+
+static json_t *respond_models(Service *service, G_GNUC_UNUSED json_t *body, GError **error)
+{
+    return model_list(service->model, link_wait(service->link), error);
+}
+
+typedef struct {
+    const char *type;
+    Responder *respond;
+    const char *answer; /* NULL for one that gets none: it is taken at once, and so in order */
+} Verb;
+
+static const Verb verbs[] = {
+    {"exec", respond_exec, "exec_result"},
+    {"read_file", respond_read, "file_content"},
+    {"write_file", respond_write, "ok"},
+    {"stat", respond_stat, "file_info"},
+    {"read_dir", respond_listing, "dir_entries"},
+    {"mkdir_all", respond_mkdir, "ok"},
+    {"remove", respond_remove, "ok"},
+    {"remove_all", respond_remove_all, "ok"},
+    {"download_file", respond_download, "ok"},
+    {"bg_exec", respond_task_start, "bg_started"},
+    {"bg_status", respond_task_status, "bg_output"},
+    {"bg_kill", respond_task_kill, "ok"},
+    {"stdio_start", respond_stdio_start, "ok"},
+    {"stdio_write", respond_stream_write},
+    {"stdio_close", respond_stream_close, "ok"},
+    {"pty_create", respond_terminal_start, "ok"},
+    {"pty_stdin", respond_stream_write},
+    {"pty_resize", respond_terminal_resize},
+    {"pty_close", respond_stream_close, "ok"},
+    {"llm_generate", respond_generate, "llm_response"},
+    {"llm_models", respond_models, "llm_models_response"},
+    {"machine", respond_machine, "ok"},
+};
+
+static const Verb *verb_of(const json_t *message)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+        if (message_is(message, verbs[i].type))
+            return &verbs[i];
+    return NULL;
+}
+
+/* Takes over `pointer`, a message. */
+static void answer(void *pointer, void *context)
+{
+    Service *service = context;
+    json_auto_t *message = pointer;
+    g_autoptr(GError) error = NULL;
+    const Verb *verb = verb_of(message);
+    const char *id = json_get_string(message, "id");
+    if (!link_check(service->link, NULL))
+        return;
+    json_auto_t *body = message_body(message, NULL);
+    json_auto_t *result = verb ? verb->respond(service, body, &error)
+                               : fail_null(&error, ERROR_INVALID, "unknown request type: %.100s",
+                                           json_get_string(message, "type"));
+    if (!id || (verb && !verb->answer))
+        return;
+    link_send(service->link,
+              result ? message_new(id, verb->answer, g_steal_pointer(&result)) : message_from_error(id, error),
+              link_wait(service->link), NULL);
+}
+
+static void on_message(void *context, json_t *message)
+{
+    Service *service = context;
+    const Verb *verb = verb_of(message);
+    if (verb && !verb->answer)
+        answer(json_incref(message), service);
+    else if (!message_is(message, "error"))
+        g_thread_pool_push(verb && verb->respond == respond_machine ? service->orders : service->workers,
+                           json_incref(message), NULL);
+}
+
+void service_run(Machines *machines, const Model *model, WebSocket *socket, LinkService terms, GError **why)
+{
+    g_autoptr(Link) link = link_new("the server", why);
+    if (!link)
+        return;
+    Service service = {machines, model, link, tasks_new()};
+    service.workers = g_thread_pool_new(answer, &service, WORKERS_MAX, false, NULL);
+    service.orders = g_thread_pool_new(answer, &service, 1, false, NULL);
+    terms.on_message = on_message;
+    terms.context = &service;
+    link_serve(link, socket, &terms, why);
+    g_thread_pool_free(service.workers, false, true);
+    g_thread_pool_free(service.orders, false, true);
+    tasks_free(service.tasks);
+}
