@@ -10,8 +10,10 @@ static Runners *runners_of(const Request *request)
 bool get_runners(Request *request, GError **error)
 {
     Principal principal;
-    return requested_principal(request, &principal, error) && runners_listen(runners_of(request), error) &&
-           respond_list(request, STATUS_OK, "runners", runners_list(runners_of(request), &principal));
+    return requested_principal(request, &principal, error) &&
+           runners_listen(runners_of(request), error) &&
+           respond_list(request, STATUS_OK, "runners",
+                        runners_list(runners_of(request), &principal));
 }
 
 bool post_runner(Request *request, GError **error)
@@ -19,8 +21,10 @@ bool post_runner(Request *request, GError **error)
     static const Field fields[] = {{"name", read_string, .required = true}, {0}};
     Principal principal;
     g_autofree char *name = NULL;
-    return requested_principal(request, &principal, error) && request_read_body(request, fields, &name, error) &&
-           respond_json(request, STATUS_CREATED, runners_add(runners_of(request), &principal, name, error));
+    return requested_principal(request, &principal, error) &&
+           request_read_body(request, fields, &name, error) &&
+           respond_json(request, STATUS_CREATED,
+                        runners_add(runners_of(request), &principal, name, error));
 }
 
 bool delete_runner(Request *request, GError **error)
@@ -40,14 +44,15 @@ bool patch_runner(Request *request, GError **error)
     };
     Principal principal;
     RunnerChanges changes = {0};
-    json_auto_t *body = requested_principal(request, &principal, error) ? request_body(request, error) : NULL;
+    json_auto_t *body =
+        requested_principal(request, &principal, error) ? request_body(request, error) : NULL;
     bool understood = body && fields_read(fields, body, &changes, error);
     g_autofree char *user = (char *)changes.user;
     changes.assigns = json_object_get(body, "user") != NULL;
     changes.switches_sync = json_is_boolean(json_object_get(body, "sync"));
-    return understood &&
-           respond_json(request, STATUS_OK,
-                        runners_change(runners_of(request), &principal, request_segment(request, 0), changes, error));
+    return understood && respond_json(request, STATUS_OK,
+                                      runners_change(runners_of(request), &principal,
+                                                     request_segment(request, 0), changes, error));
 }
 
 static bool ask_model(Request *request, const char *type, json_t *body, GError **error)
@@ -55,8 +60,9 @@ static bool ask_model(Request *request, const char *type, json_t *body, GError *
     Principal principal;
     return requested_principal(request, &principal, error) &&
            respond_json(request, STATUS_OK,
-                        runners_ask_model(runners_of(request), &principal, request_segment(request, 0), type,
-                                          json_incref(body), request_wait(request), error));
+                        runners_ask_model(runners_of(request), &principal,
+                                          request_segment(request, 0), type, json_incref(body),
+                                          request_wait(request), error));
 }
 
 bool get_runner_models(Request *request, GError **error)
@@ -65,12 +71,14 @@ bool get_runner_models(Request *request, GError **error)
 }
 
 /* The body is passed on as it is, so these only check it. */
-static bool check_text(G_GNUC_UNUSED const Field *field, json_t *value, G_GNUC_UNUSED void *member, GError **error)
+static bool check_text(G_GNUC_UNUSED const Field *field, json_t *value, G_GNUC_UNUSED void *member,
+                       GError **error)
 {
     return json_is_string(value) || fail_type("a string", value, error);
 }
 
-static bool check_list(G_GNUC_UNUSED const Field *field, json_t *value, G_GNUC_UNUSED void *member, GError **error)
+static bool check_list(G_GNUC_UNUSED const Field *field, json_t *value, G_GNUC_UNUSED void *member,
+                       GError **error)
 {
     return json_is_array(value) || fail_type("a list", value, error);
 }
@@ -78,9 +86,13 @@ static bool check_list(G_GNUC_UNUSED const Field *field, json_t *value, G_GNUC_U
 bool post_runner_generate(Request *request, GError **error)
 {
     static const Field fields[] = {
-        {"model", check_text}, {"messages", check_list, .required = true}, {"tools", check_list},
-        {"thinking_mode", check_text}, {0},
+        {"model", check_text},
+        {"messages", check_list, .required = true},
+        {"tools", check_list},
+        {"thinking_mode", check_text},
+        {0},
     };
     json_auto_t *body = request_body(request, error);
-    return body && fields_read(fields, body, &(char){0}, error) && ask_model(request, "llm_generate", body, error);
+    return body && fields_read(fields, body, &(char){0}, error) &&
+           ask_model(request, "llm_generate", body, error);
 }

@@ -25,8 +25,9 @@ bool do_runner(Invocation *invocation, GError **error)
     take_secret(body, "token", "HUTCH_RUNNER_TOKEN");
     take_secret(body, "llm_api_key", "HUTCH_LLM_API_KEY");
     if (!json_object_get(body, "server") || !json_object_get(body, "token"))
-        return fail(error, ERROR_INVALID,
-                    "a runner needs --server and --token; `hutch runners add NAME` on the server prints the line");
+        return fail(
+            error, ERROR_INVALID,
+            "a runner needs --server and --token; `hutch runners add NAME` on the server prints the line");
     json_t *sandbox = request_sandbox(invocation, error);
     if (!sandbox)
         return false;
@@ -40,8 +41,8 @@ bool do_runner(Invocation *invocation, GError **error)
 }
 
 /* `request` is followed by the runner's name if there is one, and by whom it acts for. */
-static json_t *call(const Invocation *invocation, const char *request, const char *name, const json_t *body,
-                    GError **error)
+static json_t *call(const Invocation *invocation, const char *request, const char *name,
+                    const json_t *body, GError **error)
 {
     const char *user = json_string_value(invocation->values[OPTION_AS_USER]);
     g_autofree char *segment = name ? api_request("/%s", name) : NULL;
@@ -59,10 +60,14 @@ static char *cell_state(const json_t *runner, const char *key)
 static bool list(Invocation *invocation, G_GNUC_UNUSED const char *const *words, GError **error)
 {
     static const Column columns[] = {
-        {"NAME", cell_text, "name"},         {"USER", cell_text, "user"},
-        {"STATE", cell_state, "connected"},  {"TOKEN", cell_text, "token_kind"},
-        {"SYNC", cell_text, "sync"},         {"PROGRAM", cell_text, "program"},
-        {"PROVIDER", cell_text, "provider"}, {"MODEL", cell_text, "llm_model"},
+        {"NAME", cell_text, "name"},
+        {"USER", cell_text, "user"},
+        {"STATE", cell_state, "connected"},
+        {"TOKEN", cell_text, "token_kind"},
+        {"SYNC", cell_text, "sync"},
+        {"PROGRAM", cell_text, "program"},
+        {"PROVIDER", cell_text, "provider"},
+        {"MODEL", cell_text, "llm_model"},
         {NULL},
     };
     json_auto_t *answer = call(invocation, "GET /v1/runners", NULL, NULL, error);
@@ -78,9 +83,11 @@ static bool add(Invocation *invocation, const char *const *words, GError **error
     if (runner && invocation->values[OPTION_JSON]) {
         print_json(runner);
     } else if (runner) {
-        bool is_local = g_str_has_prefix(json_get_string(runner, "server") ?: "", "ws://127.0.0.1:");
+        bool is_local =
+            g_str_has_prefix(json_get_string(runner, "server") ?: "", "ws://127.0.0.1:");
         print_notice("run this on the runner's machine; the token is not shown again%s",
-                     is_local ? "\n(only this machine can join, until sandbox.public_url names it)" : "");
+                     is_local ? "\n(only this machine can join, until sandbox.public_url names it)"
+                              : "");
         print_line("%s", json_get_string(runner, "join"));
     }
     return runner != NULL;
@@ -138,7 +145,8 @@ bool do_runners(Invocation *invocation, GError **error)
         if (!g_str_equal(verb, names[i]))
             continue;
         if (invocation->operand_count != verbs[i].count + 1)
-            return fail(error, ERROR_INVALID, "the usage is `hutch runners %s%s`", verb, verbs[i].operands);
+            return fail(error, ERROR_INVALID, "the usage is `hutch runners %s%s`", verb,
+                        verbs[i].operands);
         return verbs[i].run(invocation, invocation->operands + 1, error);
     }
     g_autofree char *suggestion = text_suggestion(verb, names);

@@ -38,7 +38,7 @@ struct WebSocket {
     Reader unread; /* of `incoming` */
     bool peer_is_gone;
     Buffer outgoing;
-    size_t flushed; /* of `outgoing` */
+    size_t flushed;  /* of `outgoing` */
     GQueue messages; /* of Message */
     Message current;
     uint16_t closing_code;
@@ -263,7 +263,7 @@ static void close_politely(WebSocket *socket)
     websocket_abandon(socket);
 }
 
-static void run(WebSocket *socket, Session *session, void *subject)
+static void run(WebSocket *socket, WebSocketSession *session, void *subject)
 {
     static const struct wslay_event_callbacks callbacks = {pull, discard, make_no_mask,
                                                            .on_msg_recv_callback = on_message};
@@ -282,7 +282,7 @@ static void run(WebSocket *socket, Session *session, void *subject)
     buffer_clear(&socket->outgoing);
 }
 
-void websocket_run_client(Carrier carrier, Session *session, void *subject)
+void websocket_run_client(Carrier carrier, WebSocketSession *session, void *subject)
 {
     run(&(WebSocket){carrier, .is_client = true}, session, subject);
 }

@@ -12,7 +12,8 @@ typedef void WebSocketSession(WebSocket *socket, void *subject);
 bool respond_websocket(Request *request, WebSocketSession *session, void *subject,
                        GDestroyNotify release, GError **error);
 
-/* What a client's frames travel over. The two calls are as recv(2) and send(2), and do not block. */
+/* What a client's frames travel over. The two calls are as recv(2) and send(2), and do not block.
+ */
 typedef struct {
     int fd; /* to poll */
     ssize_t (*receive)(void *context, void *data, size_t size);
@@ -24,7 +25,7 @@ typedef struct {
 char *websocket_answer_key(const char *key);
 
 /* Runs a client's session, on a connection whose handshake is over. */
-void websocket_run_client(Carrier carrier, Session *session, void *subject);
+void websocket_run_client(Carrier carrier, WebSocketSession *session, void *subject);
 
 /* The largest message that is taken from now on; at first BODY_SIZE_MAX. */
 void websocket_set_limit(WebSocket *socket, size_t size);

@@ -15,8 +15,8 @@ static bool has(const json_t *object, const char *key, const char *value)
 static json_t *translate_call(const json_t *call)
 {
     const char *arguments = json_get_string(call, "arguments") ?: "";
-    return json_pack("{s:s, s:s?, s:s?, s:o}", "type", "tool_use", "id", json_get_string(call, "id"),
-                     "name", json_get_string(call, "name"), "input",
+    return json_pack("{s:s, s:s?, s:s?, s:o}", "type", "tool_use", "id",
+                     json_get_string(call, "id"), "name", json_get_string(call, "name"), "input",
                      json_parse_object(arguments, strlen(arguments), NULL) ?: json_object());
 }
 
@@ -31,7 +31,8 @@ static json_t *blocks_of(const json_t *message)
     if (json_string_length(content))
         json_array_append_new(blocks, json_pack("{s:s, s:O}", "type", "text", "text", content));
     if (has(message, "cache_hint", "static"))
-        json_object_set_new(json_array_get(blocks, 0), "cache_control", json_pack("{s:s}", "type", "ephemeral"));
+        json_object_set_new(json_array_get(blocks, 0), "cache_control",
+                            json_pack("{s:s}", "type", "ephemeral"));
     size_t index;
     json_t *call;
     json_array_foreach (json_object_get(message, "tool_calls"), index, call)
@@ -56,7 +57,8 @@ static void add_message(json_t *system, json_t *turns, const json_t *message)
 static json_t *thinking_options(const json_t *question)
 {
     if (has(question, "thinking_mode", "enabled"))
-        return json_pack("{s:{s:s, s:i}}", "thinking", "type", "enabled", "budget_tokens", THINKING_TOKENS);
+        return json_pack("{s:{s:s, s:i}}", "thinking", "type", "enabled", "budget_tokens",
+                         THINKING_TOKENS);
     if (has(question, "thinking_mode", "adaptive"))
         return json_pack("{s:{s:s}}", "thinking", "type", "adaptive");
     return model_thinking_options(question) ?: json_object();
@@ -72,14 +74,16 @@ static json_t *translate_question(json_t *question)
     json_array_foreach (json_object_get(question, "messages"), index, item)
         add_message(system, turns, item);
     json_array_foreach (json_object_get(question, "tools"), index, item)
-        json_array_append_new(tools, json_pack("{s:s?, s:s*, s:O?}", "name", json_get_string(item, "name"),
-                                               "description", json_get_string(item, "description"),
-                                               "input_schema", json_object_get(item, "parameters")));
+        json_array_append_new(tools,
+                              json_pack("{s:s?, s:s*, s:O?}", "name", json_get_string(item, "name"),
+                                        "description", json_get_string(item, "description"),
+                                        "input_schema", json_object_get(item, "parameters")));
     json_t *body = thinking_options(question);
-    json_int_t room = ANSWER_TOKENS + json_get_count(json_object_get(body, "thinking"), "budget_tokens");
-    json_object_update_new(body, json_pack("{s:I, s:O, s:O*, s:O*}", "max_tokens", room, "messages", turns,
-                                           "system", json_array_size(system) ? system : NULL, "tools",
-                                           json_array_size(tools) ? tools : NULL));
+    json_int_t room =
+        ANSWER_TOKENS + json_get_count(json_object_get(body, "thinking"), "budget_tokens");
+    json_object_update_new(body, json_pack("{s:I, s:O, s:O*, s:O*}", "max_tokens", room, "messages",
+                                           turns, "system", json_array_size(system) ? system : NULL,
+                                           "tools", json_array_size(tools) ? tools : NULL));
     return body;
 }
 
@@ -130,9 +134,9 @@ static json_t *translate_answer(json_t *answer)
     if (!json_is_array(blocks))
         return NULL;
     return json_pack("{s:s, s:s*, s:O*, s:s, s:o}", "content", text->str, "reasoning_content",
-                     thoughts->len ? thoughts->str : NULL, "tool_calls", json_array_size(calls) ? calls : NULL,
-                     "finish_reason", finish_reason(answer), "usage",
-                     translate_usage(json_object_get(answer, "usage")));
+                     thoughts->len ? thoughts->str : NULL, "tool_calls",
+                     json_array_size(calls) ? calls : NULL, "finish_reason", finish_reason(answer),
+                     "usage", translate_usage(json_object_get(answer, "usage")));
 }
 
 const Dialect anthropic_dialect = {

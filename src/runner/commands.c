@@ -1,6 +1,6 @@
 /* xbot's requests that run a command to its end. */
 
-#include "runner/service.h"
+#include "runner/duty.h"
 #include "sandbox/run.h"
 
 enum {
@@ -50,28 +50,31 @@ json_t *json_from_capture(const Capture *capture)
 }
 
 /* It never says "timed_out", on which xbot would run the command a second time. */
-json_t *respond_exec(Service *service, json_t *body, GError **error)
+json_t *respond_exec(Duty *duty, json_t *body, GError **error)
 {
     static const char note[] = "\n[hutch: the command timed out, and was killed]\n";
     g_auto(Command) command = {0};
     g_autoptr(Sandbox) sandbox =
-        command_from_body(body, false, &command, error) ? service_sandbox(service, error) : NULL;
+        command_from_body(body, false, &command, error) ? duty_sandbox(duty, error) : NULL;
     json_int_t seconds = json_integer_value(json_object_get(body, "timeout"));
     command.timeout = 1000 * (seconds > 0 ? MIN(seconds, TIMEOUT_SECONDS_MAX) : TIMEOUT_SECONDS);
     const json_t *text = json_object_get(body, "stdin");
     g_autoptr(GBytes) input =
-        json_string_length(text) ? g_bytes_new_static(json_string_value(text), json_string_length(text)) : NULL;
+        json_string_length(text)
+            ? g_bytes_new_static(json_string_value(text), json_string_length(text))
+            : NULL;
     g_auto(Result) result = {{{.head_size = OUTPUT_MAX}, {.head_size = OUTPUT_MAX}}};
-    if (!sandbox || !sandbox_run(sandbox, &command, input, &result, link_wait(service->link), error))
+    if (!sandbox || !sandbox_run(sandbox, &command, input, &result, link_wait(duty->link), error))
         return NULL;
     if (result.exit.timed_out)
         capture_add(&result.streams[1], (Reader){(const uint8_t *)note, sizeof note - 1});
-    return json_pack("{s:o, s:o, s:i, s:b}", "stdout", json_from_capture(&result.streams[0]), "stderr",
-                     json_from_capture(&result.streams[1]), "exit_code", result.exit.returncode, "timed_out", false);
+    return json_pack("{s:o, s:o, s:i, s:b}", "stdout", json_from_capture(&result.streams[0]),
+                     "stderr", json_from_capture(&result.streams[1]), "exit_code",
+                     result.exit.returncode, "timed_out", false);
 }
 
 /* The sandbox's own curl fetches it, so its network policy holds. */
-json_t *respond_download(Service *service, json_t *body, GError **error)
+json_t *respond_download(Duty *duty, json_t *body, GError **error)
 {
     char *url = (char *)json_get_string(body, "url");
     char *path = (char *)json_get_string(body, "output_path");
@@ -79,13 +82,14 @@ json_t *respond_download(Service *service, json_t *body, GError **error)
         return fail_null(error, ERROR_INVALID, "a download needs \"url\" and \"output_path\"");
     g_autofree char *output = g_strconcat(*path == '/' ? "" : "./", path, NULL);
     Command command = {
-        .line.argv = (char *[]){"curl", "-qfsSLg", "--proto", "=http,https", "--max-filesize", "100M",
-                                "--create-dirs", "-o", output, "-w", "%{size_download}", "--url", url, NULL},
+        .line.argv =
+            (char *[]){"curl", "-qfsSLg", "--proto", "=http,https", "--max-filesize", "100M",
+                       "--create-dirs", "-o", output, "-w", "%{size_download}", "--url", url, NULL},
         .timeout = DOWNLOAD_MS,
     };
     g_auto(Result) result = {{LAST_WORDS, LAST_WORDS}};
-    g_autoptr(Sandbox) sandbox = service_sandbox(service, error);
-    if (!sandbox || !sandbox_run(sandbox, &command, NULL, &result, link_wait(service->link), error))
+    g_autoptr(Sandbox) sandbox = duty_sandbox(duty, error);
+    if (!sandbox || !sandbox_run(sandbox, &command, NULL, &result, link_wait(duty->link), error))
         return NULL;
     g_autoptr(GString) size = capture_text(&result.streams[0]);
     g_autofree char *words = capture_last_words(&result.streams[1]);

@@ -1,7 +1,7 @@
 #include "runner/connection.h"
 
 #include "runner/dial.h"
-#include "runner/service.h"
+#include "runner/duty.h"
 
 enum {
     REGISTRATION_MS = 10000,
@@ -24,15 +24,17 @@ static json_t *registration(const Connection *connection)
     const Model *model = &options->model;
     g_autofree char *last = g_path_get_basename(g_uri_get_path(connection->address));
     g_autofree char *of_path = g_uri_unescape_string(last, NULL);
-    json_t *extension = json_pack("{s:i, s:s*, s:s, s:s, s:s, s:I}", "version", EXTENSION_VERSION, "name",
-                                  options->name, "identity", connection->identity, "provider",
-                                  machines->provider, "user", machines->user, "heartbeat", (json_int_t)options->heartbeat);
-    return message_new(
-        NULL, "register",
-        json_pack("{s:o, s:s, s:s, s:s, s:s*, s:s*, s:o}", "user_id", json_from_text(options->user_id ?: of_path),
-                  "auth_token", options->token, "workspace", machines->workdir, "shell", machines->shell,
-                  "llm_provider", model->dialect ? model->dialect->name : NULL, "llm_model", model->name,
-                  EXTENSION_KEY, extension));
+    json_t *extension =
+        json_pack("{s:i, s:s*, s:s, s:s, s:s, s:I}", "version", EXTENSION_VERSION, "name",
+                  options->name, "identity", connection->identity, "provider", machines->provider,
+                  "user", machines->user, "heartbeat", (json_int_t)options->heartbeat);
+    return message_new(NULL, "register",
+                       json_pack("{s:o, s:s, s:s, s:s, s:s*, s:s*, s:o}", "user_id",
+                                 json_from_text(options->user_id ?: of_path), "auth_token",
+                                 options->token, "workspace", machines->workdir, "shell",
+                                 machines->shell, "llm_provider",
+                                 model->dialect ? model->dialect->name : NULL, "llm_model",
+                                 model->name, EXTENSION_KEY, extension));
 }
 
 static void serve(WebSocket *socket, void *pointer)
@@ -40,7 +42,8 @@ static void serve(WebSocket *socket, void *pointer)
     Attempt *attempt = pointer;
     const Connection *connection = attempt->connection;
     websocket_send_json(socket, registration(connection));
-    json_auto_t *answer = message_await(socket, wait_at_most(connection->wait, REGISTRATION_MS), &attempt->why);
+    json_auto_t *answer =
+        message_await(socket, wait_at_most(connection->wait, REGISTRATION_MS), &attempt->why);
     json_auto_t *welcome = answer ? message_body(answer, &attempt->why) : NULL;
     attempt->was_refused = answer && !welcome;
     if (!(attempt->was_admitted = welcome != NULL)) {
@@ -49,7 +52,8 @@ static void serve(WebSocket *socket, void *pointer)
     }
     json_t *extension = json_object_get(welcome, EXTENSION_KEY);
     json_auto_t *main_only = json_pack("[{s:s, s:s}]", "name", MAIN_MACHINE, "state", "running");
-    machines_settle(connection->machines, extension ? json_object_get(extension, "machines") : main_only,
+    machines_settle(connection->machines,
+                    extension ? json_object_get(extension, "machines") : main_only,
                     connection->wait);
     g_message("connected to %s as %s", g_uri_get_host(connection->address),
               json_get_string(extension, "name") ?: runner_name(connection->options));
@@ -58,15 +62,15 @@ static void serve(WebSocket *socket, void *pointer)
         .heartbeat = connection->options->heartbeat,
         .cancel_fd = connection->wait.cancel_fd,
     };
-    service_run(connection->machines, &connection->options->model, socket, terms, &attempt->why);
+    duty_run(connection->machines, &connection->options->model, socket, terms, &attempt->why);
 }
 
 /* A name that is in use may be so only for a while, unless it has never been ours. */
 static bool is_final(const Attempt *attempt, bool has_served)
 {
     ErrorKind kind = error_kind(attempt->why);
-    return attempt->was_refused &&
-           (kind == ERROR_FORBIDDEN || kind == ERROR_INVALID || (kind == ERROR_CONFLICT && !has_served));
+    return attempt->was_refused && (kind == ERROR_FORBIDDEN || kind == ERROR_INVALID ||
+                                    (kind == ERROR_CONFLICT && !has_served));
 }
 
 bool connection_keep(const Connection *connection, GError **error)
@@ -87,8 +91,9 @@ bool connection_keep(const Connection *connection, GError **error)
             pause = PAUSE_MIN_MS;
         /* So that the runners of a server which comes back do not all dial at once. */
         int64_t ms = pause + g_random_int_range(0, (int)pause / 4);
-        g_message("%s %s: %s; trying again in %.1f s", attempt.was_admitted ? "lost" : "cannot reach", host,
-                  why->message, (double)ms / 1000);
+        g_message("%s %s: %s; trying again in %.1f s",
+                  attempt.was_admitted ? "lost" : "cannot reach", host, why->message,
+                  (double)ms / 1000);
         if (!wait_sleep(connection->wait, ms))
             return true;
     }

@@ -8,4 +8,4 @@
 GUri *dial_address(const char *text, const char *user, GError **error);
 
 /* Runs `session` on the new connection. Fails if there was none to run it on. */
-bool dial(GUri *address, Session *session, void *subject, Wait wait, GError **error);
+bool dial(GUri *address, WebSocketSession *session, void *subject, Wait wait, GError **error);

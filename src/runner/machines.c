@@ -25,7 +25,8 @@ void machines_free(Machines *machines)
 
 static void add_workspace(json_t *options, const Provider *provider, const char *workspace)
 {
-    json_object_set_new(options, "workdir", json_from_text(provider->is_host ? workspace : WORKSPACE));
+    json_object_set_new(options, "workdir",
+                        json_from_text(provider->is_host ? workspace : WORKSPACE));
     if (provider->is_host)
         return;
     json_object_update_missing_new(options, json_pack("{s:[]}", "mounts"));
@@ -35,7 +36,8 @@ static void add_workspace(json_t *options, const Provider *provider, const char 
 }
 
 /* With no `name`, it is only a trial. */
-static Sandbox *make(const Machines *machines, const char *name, bool offline, Wait wait, GError **error)
+static Sandbox *make(const Machines *machines, const char *name, bool offline, Wait wait,
+                     GError **error)
 {
     g_auto(SandboxOptions) options = SANDBOX_OPTIONS_DEFAULT;
     if (!fields_read(sandbox_options_fields, machines->options, &options, error))
@@ -58,24 +60,29 @@ static bool build(const Machines *machines, Wait wait, GError **error)
 {
     g_auto(SandboxOptions) options = SANDBOX_OPTIONS_DEFAULT;
     Job job = {machines->preparer, BUILD_MISSING, {tell}, wait};
-    g_autoptr(Blueprint) blueprint = fields_read(sandbox_options_fields, machines->options, &options, error)
-                                         ? prepare(&job, &options.recipe, error)
-                                         : NULL;
+    g_autoptr(Blueprint) blueprint =
+        fields_read(sandbox_options_fields, machines->options, &options, error)
+            ? prepare(&job, &options.recipe, error)
+            : NULL;
     return blueprint != NULL;
 }
 
-Machines *machines_open(Preparer *preparer, json_t *options, const char *workspace, Wait wait, GError **error)
+Machines *machines_open(Preparer *preparer, json_t *options, const char *workspace, Wait wait,
+                        GError **error)
 {
-    const Provider *provider = registry_provider(preparer->registry, json_get_string(options, "provider"), error);
+    const Provider *provider =
+        registry_provider(preparer->registry, json_get_string(options, "provider"), error);
     if (!provider)
         return NULL;
-    g_autoptr(Machines) machines = g_memdup2(&(Machines){preparer, json_deep_copy(options)}, sizeof(Machines));
+    g_autoptr(Machines) machines =
+        g_memdup2(&(Machines){preparer, json_deep_copy(options)}, sizeof(Machines));
     add_workspace(machines->options, provider, workspace);
     g_autofree char *text = json_text(machines->options);
     g_autofree char *digest = digest_of(text, NULL);
     machines->prefix = g_strdup_printf("%.*s-", PREFIX_LENGTH, digest);
-    g_autoptr(Throwaway) trial =
-        provider->plan || build(machines, wait, error) ? make(machines, NULL, false, wait, error) : NULL;
+    g_autoptr(Throwaway) trial = provider->plan || build(machines, wait, error)
+                                     ? make(machines, NULL, false, wait, error)
+                                     : NULL;
     if (!trial)
         return NULL;
     const Blueprint *blueprint = sandbox_blueprint(trial);
@@ -109,7 +116,8 @@ bool machines_obey(const Machines *machines, json_t *order, Wait wait, GError **
     const char *name = json_get_string(order, "name");
     bool offline = json_is_true(json_object_get(order, "offline"));
     SandboxState state = SANDBOX_RUNNING;
-    while (state <= SANDBOX_DELETED && g_strcmp0(sandbox_state_names[state], json_get_string(order, "state")))
+    while (state <= SANDBOX_DELETED &&
+           g_strcmp0(sandbox_state_names[state], json_get_string(order, "state")))
         state++;
     if (!name || state > SANDBOX_DELETED)
         return fail(error, ERROR_INVALID, "a machine needs a name and a state");
@@ -143,7 +151,8 @@ void machines_settle(const Machines *machines, json_t *orders, Wait wait)
 Sandbox *machines_find(const Machines *machines, const char *name, Wait wait, GError **error)
 {
     g_autoptr(Sandbox) sandbox = find(machines, name, error);
-    return sandbox && (sandbox_state(sandbox) != SANDBOX_STOPPED || sandbox_start(sandbox, wait, error))
+    return sandbox && (sandbox_state(sandbox) != SANDBOX_STOPPED ||
+                       sandbox_start(sandbox, wait, error))
                ? g_steal_pointer(&sandbox)
                : NULL;
 }

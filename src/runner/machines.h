@@ -15,7 +15,8 @@ typedef struct {
 } Machines;
 
 /* Builds the template if need be, and tries it. `workspace` is a folder on this machine. */
-Machines *machines_open(Preparer *preparer, json_t *options, const char *workspace, Wait wait, GError **error);
+Machines *machines_open(Preparer *preparer, json_t *options, const char *workspace, Wait wait,
+                        GError **error);
 void machines_free(Machines *machines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Machines, machines_free)
 

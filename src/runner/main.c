@@ -1,4 +1,5 @@
-/* hutch-runner: lends this machine to a server, until it is told to end. `hutch runner` starts it. */
+/* hutch-runner: lends this machine to a server, until it is told to end. `hutch runner` starts it.
+ */
 
 #include <fcntl.h>
 #include <signal.h>
@@ -39,10 +40,12 @@ static void *work(void *pointer)
     Work *job = pointer;
     Connection *connection = &job->connection;
     const char *workspace = job->quarters->workspace;
-    g_autoptr(Machines) machines = connection->machines = machines_open(
-        job->parts->preparer, connection->options->sandbox, workspace, connection->wait, &job->failure);
+    g_autoptr(Machines) machines = connection->machines =
+        machines_open(job->parts->preparer, connection->options->sandbox, workspace,
+                      connection->wait, &job->failure);
     if (machines) {
-        g_message("commands run on the provider %s, with the workspace %s", machines->provider, workspace);
+        g_message("commands run on the provider %s, with the workspace %s", machines->provider,
+                  workspace);
         connection_keep(connection, &job->failure);
     }
     if (wait_sleep(connection->wait, 0))
@@ -81,12 +84,13 @@ static bool run(GError **error)
     g_auto(RunnerOptions) options = {0};
     if (!runner_options_read(&options, STDIN_FILENO, error) || !drop_stdin(error))
         return false;
-    g_autoptr(GUri) address = dial_address(options.server, options.user_id ?: runner_name(&options), error);
+    g_autoptr(GUri) address =
+        dial_address(options.server, options.user_id ?: runner_name(&options), error);
     sigset_t endings;
     g_auto(Quarters) quarters = NO_QUARTERS;
     g_auto(Parts) parts = {0};
-    if (!address || !quarters_claim(&quarters, &options, error) || !parts_set_process_up(&endings, error) ||
-        !parts_start(&parts, &quarters.home, error))
+    if (!address || !quarters_claim(&quarters, &options, error) ||
+        !parts_set_process_up(&endings, error) || !parts_start(&parts, &quarters.home, error))
         return false;
     Work job = {&parts, &quarters, {&options, address, quarters.identity}};
     bool served = work_until_ended(&job, &endings, error);

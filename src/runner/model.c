@@ -26,13 +26,15 @@ bool model_check(const Model *model, GError **error)
 {
     if (!model->dialect)
         return !(model->base_url || model->name) ||
-               fail(error, ERROR_INVALID, "a model needs --llm-provider, which is openai or anthropic");
+               fail(error, ERROR_INVALID,
+                    "a model needs --llm-provider, which is openai or anthropic");
     if (model->key && strpbrk(model->key, "\r\n"))
         return fail(error, ERROR_INVALID, "the model's key has a line break in it");
     return model->key || model->base_url ||
-           fail(error, ERROR_INVALID,
-                "the model needs a key in HUTCH_LLM_API_KEY, or the --llm-base-url of a server that "
-                "takes none");
+           fail(
+               error, ERROR_INVALID,
+               "the model needs a key in HUTCH_LLM_API_KEY, or the --llm-base-url of a server that "
+               "takes none");
 }
 
 json_int_t json_get_count(const json_t *object, const char *key)
@@ -41,11 +43,12 @@ json_int_t json_get_count(const json_t *object, const char *key)
     return CLAMP(count, 0, INT32_MAX);
 }
 
-json_t *model_usage(json_int_t prompt, json_int_t completion, json_int_t cache_hits, json_int_t cache_writes)
+json_t *model_usage(json_int_t prompt, json_int_t completion, json_int_t cache_hits,
+                    json_int_t cache_writes)
 {
-    return json_pack("{s:I, s:I, s:I, s:I, s:I}", "prompt_tokens", prompt, "completion_tokens", completion,
-                     "total_tokens", prompt + completion, "cache_hit_tokens", cache_hits,
-                     "cache_creation_tokens", cache_writes);
+    return json_pack("{s:I, s:I, s:I, s:I, s:I}", "prompt_tokens", prompt, "completion_tokens",
+                     completion, "total_tokens", prompt + completion, "cache_hit_tokens",
+                     cache_hits, "cache_creation_tokens", cache_writes);
 }
 
 json_t *model_thinking_options(const json_t *question)
@@ -72,7 +75,8 @@ static HeaderList *make_headers(const Model *model)
 static bool fail_refused(const Model *model, long status, const json_t *answer, GError **error)
 {
     const json_t *told = json_object_get(answer, "error");
-    g_autoptr(GString) words = g_string_new(json_get_string(told, "message") ?: json_string_value(told));
+    g_autoptr(GString) words =
+        g_string_new(json_get_string(told, "message") ?: json_string_value(told));
     if (model->key)
         g_string_replace(words, model->key, "[the key]", 0);
     return fail(error, ERROR_GUEST, "the model's server answered with status %ld%s%.*s", status,
@@ -80,9 +84,11 @@ static bool fail_refused(const Model *model, long status, const json_t *answer, 
 }
 
 /* Without a `body` it is a GET. */
-static json_t *call(const Model *model, const char *path, const json_t *body, Wait wait, GError **error)
+static json_t *call(const Model *model, const char *path, const json_t *body, Wait wait,
+                    GError **error)
 {
-    g_autofree char *url = g_build_path("/", model->base_url ?: model->dialect->base_url, path, NULL);
+    g_autofree char *url =
+        g_build_path("/", model->base_url ?: model->dialect->base_url, path, NULL);
     g_autofree char *sent = body ? json_text(body) : NULL;
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(HeaderList) headers = make_headers(model);
@@ -101,7 +107,8 @@ static json_t *call(const Model *model, const char *path, const json_t *body, Wa
     json_auto_t *answer = json_parse_object(text->str, text->len, NULL);
     if (status != 200 && !fail_refused(model, status, answer, error))
         return NULL;
-    return g_steal_pointer(&answer) ?: fail_null(error, ERROR_GUEST, "the model's server sent no JSON object");
+    return g_steal_pointer(&answer)
+               ?: fail_null(error, ERROR_GUEST, "the model's server sent no JSON object");
 }
 
 /* xbot lists a tool's parameters. A JSON Schema in their place stays as it is. */
@@ -116,13 +123,15 @@ static json_t *schema_of(json_t *parameters)
     json_array_foreach (parameters, index, parameter) {
         json_t *name = json_object_get(parameter, "name");
         json_object_set_new(properties, json_string_value(name),
-                            json_pack("{s:O*, s:O*, s:O*}", "type", json_object_get(parameter, "type"),
-                                      "description", json_object_get(parameter, "description"), "items",
+                            json_pack("{s:O*, s:O*, s:O*}", "type",
+                                      json_object_get(parameter, "type"), "description",
+                                      json_object_get(parameter, "description"), "items",
                                       json_object_get(parameter, "items")));
         if (json_is_true(json_object_get(parameter, "required")))
             json_array_append(required, name);
     }
-    return json_pack("{s:s, s:o, s:o}", "type", "object", "properties", properties, "required", required);
+    return json_pack("{s:s, s:o, s:o}", "type", "object", "properties", properties, "required",
+                     required);
 }
 
 static bool check_present(const Model *model, GError **error)
@@ -137,7 +146,8 @@ json_t *model_generate(const Model *model, json_t *question, Wait wait, GError *
     if (!check_present(model, error))
         return NULL;
     if (!name)
-        return fail_null(error, ERROR_INVALID, "name a model, or start the runner with --llm-model");
+        return fail_null(error, ERROR_INVALID,
+                         "name a model, or start the runner with --llm-model");
     if (!json_array_size(json_object_get(question, "messages")))
         return fail_null(error, ERROR_INVALID, "messages: expected a list of at least one");
     size_t index;
@@ -146,11 +156,13 @@ json_t *model_generate(const Model *model, json_t *question, Wait wait, GError *
         json_object_set_new(tool, "parameters", schema_of(json_object_get(tool, "parameters")));
     json_auto_t *body = model->dialect->translate_question(question);
     json_object_set_new(body, "model", json_string(name));
-    json_auto_t *answer = call(model, model->dialect->generate_path, body, wait_at_most(wait, GENERATE_MS), error);
+    json_auto_t *answer =
+        call(model, model->dialect->generate_path, body, wait_at_most(wait, GENERATE_MS), error);
     if (!answer)
         return NULL;
     return model->dialect->translate_answer(answer)
-               ?: fail_null(error, ERROR_GUEST, "the answer of the model's server is not in %s's form",
+               ?: fail_null(error, ERROR_GUEST,
+                            "the answer of the model's server is not in %s's form",
                             model->dialect->name);
 }
 
@@ -159,8 +171,8 @@ json_t *model_list(const Model *model, Wait wait, GError **error)
 {
     if (!check_present(model, error))
         return NULL;
-    json_auto_t *answer = call(model, model->dialect->models_path, NULL, wait_at_most(wait, LIST_MS),
-                               model->name ? NULL : error);
+    json_auto_t *answer = call(model, model->dialect->models_path, NULL,
+                               wait_at_most(wait, LIST_MS), model->name ? NULL : error);
     if (!answer && !model->name)
         return NULL;
     json_t *names = json_from_strings((char *[]){model->name, NULL});

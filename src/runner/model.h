@@ -1,5 +1,5 @@
-/* A language model that the runner's machine reaches, with a key that never leaves it. Questions and
- * answers have the shapes of xbot's "llm_generate" and "llm_response". */
+/* A language model that the runner's machine reaches, with a key that never leaves it. Questions
+ * and answers have the shapes of xbot's "llm_generate" and "llm_response". */
 #pragma once
 
 #include "base/fields.h"
@@ -38,5 +38,6 @@ json_t *model_list(const Model *model, Wait wait, GError **error);
 
 /* For the dialects. A `thinking_mode` that is a JSON object, or NULL. */
 json_t *model_thinking_options(const json_t *question);
-json_t *model_usage(json_int_t prompt, json_int_t completion, json_int_t cache_hits, json_int_t cache_writes);
+json_t *model_usage(json_int_t prompt, json_int_t completion, json_int_t cache_hits,
+                    json_int_t cache_writes);
 json_int_t json_get_count(const json_t *object, const char *key);

@@ -9,8 +9,8 @@ static json_t *translate_message(const json_t *message)
     json_t *call;
     json_array_foreach (json_object_get(message, "tool_calls"), index, call)
         json_array_append_new(
-            calls, json_pack("{s:s?, s:s, s:{s:s?, s:s}}", "id", json_get_string(call, "id"), "type",
-                             "function", "function", "name", json_get_string(call, "name"),
+            calls, json_pack("{s:s?, s:s, s:{s:s?, s:s}}", "id", json_get_string(call, "id"),
+                             "type", "function", "function", "name", json_get_string(call, "name"),
                              "arguments", json_get_string(call, "arguments") ?: "{}"));
     return json_pack("{s:s?, s:O?, s:s*, s:s*, s:O*}", "role", json_get_string(message, "role"),
                      "content", json_object_get(message, "content"), "reasoning_content",
@@ -40,8 +40,10 @@ static json_t *translate_question(json_t *question)
 
 static json_t *translate_usage(const json_t *usage)
 {
-    json_int_t hits = json_get_count(json_object_get(usage, "prompt_tokens_details"), "cached_tokens");
-    return model_usage(json_get_count(usage, "prompt_tokens"), json_get_count(usage, "completion_tokens"), hits, 0);
+    json_int_t hits =
+        json_get_count(json_object_get(usage, "prompt_tokens_details"), "cached_tokens");
+    return model_usage(json_get_count(usage, "prompt_tokens"),
+                       json_get_count(usage, "completion_tokens"), hits, 0);
 }
 
 static json_t *translate_answer(json_t *answer)
@@ -55,12 +57,14 @@ static json_t *translate_answer(json_t *answer)
     json_t *call;
     json_array_foreach (json_object_get(message, "tool_calls"), index, call) {
         const json_t *function = json_object_get(call, "function");
-        json_array_append_new(calls, json_pack("{s:s, s:s, s:s}", "id", json_get_string(call, "id") ?: "",
-                                               "name", json_get_string(function, "name") ?: "", "arguments",
+        json_array_append_new(calls, json_pack("{s:s, s:s, s:s}", "id",
+                                               json_get_string(call, "id") ?: "", "name",
+                                               json_get_string(function, "name") ?: "", "arguments",
                                                json_get_string(function, "arguments") ?: "{}"));
     }
-    return json_pack("{s:s, s:s*, s:O*, s:s, s:o}", "content", json_get_string(message, "content") ?: "",
-                     "reasoning_content", json_get_string(message, "reasoning_content"), "tool_calls",
+    return json_pack("{s:s, s:s*, s:O*, s:s, s:o}", "content",
+                     json_get_string(message, "content") ?: "", "reasoning_content",
+                     json_get_string(message, "reasoning_content"), "tool_calls",
                      json_array_size(calls) ? calls : NULL, "finish_reason",
                      json_get_string(choice, "finish_reason") ?: "stop", "usage",
                      translate_usage(json_object_get(answer, "usage")));

@@ -11,7 +11,8 @@ bool runner_options_read(RunnerOptions *options, int fd, GError **error)
         FIELD(RunnerOptions, name, read_string),
         FIELD(RunnerOptions, user_id, read_string),
         FIELD(RunnerOptions, workspace, read_string),
-        FIELD(RunnerOptions, heartbeat, read_duration, .min = HEARTBEAT_MIN_MS, .max = HEARTBEAT_MAX_MS),
+        FIELD(RunnerOptions, heartbeat, read_duration, .min = HEARTBEAT_MIN_MS,
+              .max = HEARTBEAT_MAX_MS),
         FIELD(RunnerOptions, sandbox, read_json, .required = true),
         FIELD_AS("llm_provider", RunnerOptions, model.dialect, read_dialect),
         FIELD_AS("llm_base_url", RunnerOptions, model.base_url, read_string),
@@ -31,8 +32,9 @@ bool runner_options_read(RunnerOptions *options, int fd, GError **error)
 
 void runner_options_clear(RunnerOptions *options)
 {
-    char *strings[] = {options->server,    options->token,          options->name,      options->user_id,
-                       options->workspace, options->model.base_url, options->model.key, options->model.name};
+    char *strings[] = {options->server,    options->token,     options->name,
+                       options->user_id,   options->workspace, options->model.base_url,
+                       options->model.key, options->model.name};
     for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
         g_free(strings[i]);
     json_decref(options->sandbox);

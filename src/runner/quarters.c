@@ -24,9 +24,10 @@ static bool inherit_settings(const char *from, const char *to, GError **error)
     g_autoptr(Config) config = settings_get(settings);
     settings_close(settings);
     json_auto_t *inherited = json_pack(
-        "{s:{s:s, s:i}, s:{s:s*}, s:{s:o, s:o}}", "sandbox", "template", config->sandbox.template, "spares",
-        (int)config->sandbox.spares, "debian", "mirror", config->debian.mirror, "images", "mirrors",
-        mirrors_to_json(config->images.mirrors), "insecure", json_from_strings(config->images.insecure));
+        "{s:{s:s, s:i}, s:{s:s*}, s:{s:o, s:o}}", "sandbox", "template", config->sandbox.template,
+        "spares", (int)config->sandbox.spares, "debian", "mirror", config->debian.mirror, "images",
+        "mirrors", mirrors_to_json(config->images.mirrors), "insecure",
+        json_from_strings(config->images.insecure));
     g_autofree char *text = json_text(inherited);
     g_autofree char *path = g_build_filename(to, "config.json", NULL);
     return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
@@ -42,7 +43,9 @@ static char *load_identity(const char *home, GError **error)
     g_autofree char *first = id_new();
     g_autofree char *second = id_new();
     g_autofree char *identity = g_strconcat(first, second, NULL);
-    return g_file_set_contents_full(path, identity, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, error)
+    return g_file_set_contents_full(path, identity, -1,
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                    0600, error)
                ? g_steal_pointer(&identity)
                : NULL;
 }
@@ -61,9 +64,11 @@ bool quarters_claim(Quarters *quarters, const RunnerOptions *options, GError **e
         return fail(error, ERROR_CONFLICT, "a runner named %s runs on this machine already, in %s",
                     runner_name(options), folder);
     g_setenv("HUTCH_HOME", outer, true);
-    if (g_mkdir_with_parents(workspace, 0777) < 0 || !(quarters->workspace = realpath(workspace, NULL)))
+    if (g_mkdir_with_parents(workspace, 0777) < 0 ||
+        !(quarters->workspace = realpath(workspace, NULL)))
         return fail_errno(error, "cannot make the workspace %s", workspace);
-    return inherit_settings(outer, home, error) && (quarters->identity = load_identity(home, error));
+    return inherit_settings(outer, home, error) &&
+           (quarters->identity = load_identity(home, error));
 }
 
 void quarters_clear(Quarters *quarters)

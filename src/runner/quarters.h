@@ -1,5 +1,5 @@
-/* A runner's folder, runners/NAME in the machine's HUTCH_HOME. It has a home of its own there, so it
- * needs no hutchd, and several can run side by side. */
+/* A runner's folder, runners/NAME in the machine's HUTCH_HOME. It has a home of its own there, so
+ * it needs no hutchd, and several can run side by side. */
 #pragma once
 
 #include "daemon/home.h"

@@ -35,7 +35,7 @@ typedef struct {
 
 /* Counted references. */
 typedef struct {
-    Service *service;
+    Duty *duty;
     const Kind *kind;
     char *id;
     int bell; /* an eventfd */
@@ -77,24 +77,27 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_unref)
 static void push(const Task *task, const char *type, json_t *body)
 {
     json_object_set_new(body, task->kind->key, json_string(task->id));
-    link_send(task->service->link, message_new(NULL, type, body), link_wait(task->service->link), NULL);
+    link_send(task->duty->link, message_new(NULL, type, body), link_wait(task->duty->link), NULL);
 }
 
 static void take_output(Task *task, const Event *event)
 {
     if (task->kind == &background) {
-        HOLD(&task->service->tasks->mutex);
+        HOLD(&task->duty->tasks->mutex);
         capture_add(&task->streams[event->type == EVENT_STDERR], event->data);
         return;
     }
-    for (size_t done = 0; event->type == EVENT_STDOUT && done < event->data.left; done += PIECE_SIZE)
+    for (size_t done = 0; event->type == EVENT_STDOUT && done < event->data.left;
+         done += PIECE_SIZE)
         push(task, task->kind->data,
-             json_pack("{s:o}", "data", json_from_data(event->data.data + done, MIN(event->data.left - done, PIECE_SIZE))));
+             json_pack("{s:o}", "data",
+                       json_from_data(event->data.data + done,
+                                      MIN(event->data.left - done, PIECE_SIZE))));
 }
 
 static Orders take_orders(Task *task, bool is_hungry)
 {
-    HOLD(&task->service->tasks->mutex);
+    HOLD(&task->duty->tasks->mutex);
     Orders *left = &task->orders;
     Orders taken = is_hungry ? *left : (Orders){.signal = left->signal, .size = left->size};
     *left = is_hungry ? (Orders){0} : (Orders){left->input, left->ends_input};
@@ -104,7 +107,7 @@ static Orders take_orders(Task *task, bool is_hungry)
 static void obey(Task *task)
 {
     Orders orders = take_orders(task, execution_is_hungry(task->execution));
-    Wait wait = link_wait(task->service->link);
+    Wait wait = link_wait(task->duty->link);
     g_autofree char *id = g_strdup_printf("%u", execution_process(task->execution)->id);
     if (orders.size.rows)
         process_resize(task->sandbox, id, orders.size.rows, orders.size.cols, wait, NULL);
@@ -118,7 +121,7 @@ static void obey(Task *task)
 
 static bool carry(Task *task, GError **error)
 {
-    const Link *link = task->service->link;
+    const Link *link = task->duty->link;
     for (Event event; link_check(link, error) && execution_next(task->execution, &event, error);) {
         if (event.type == EVENT_EXIT)
             return true;
@@ -127,7 +130,8 @@ static bool carry(Task *task, GError **error)
             take_output(task, &event);
             continue;
         }
-        struct pollfd waits[] = {execution_interest(task->execution, true), {task->bell, POLLIN},
+        struct pollfd waits[] = {execution_interest(task->execution, true),
+                                 {task->bell, POLLIN},
                                  {link_wait(link).cancel_fd, POLLRDHUP}};
         poll(waits, COUNT(waits), -1);
         eventfd_read(task->bell, &(eventfd_t){0});
@@ -137,7 +141,7 @@ static bool carry(Task *task, GError **error)
 
 static void conclude(Task *task, int returncode)
 {
-    Tasks *tasks = task->service->tasks;
+    Tasks *tasks = task->duty->tasks;
     HOLD(&tasks->mutex);
     task->ended = true;
     task->returncode = returncode;
@@ -157,7 +161,8 @@ static void follow(void *pointer, G_GNUC_UNUSED void *nothing)
     g_clear_pointer(&task->execution, execution_free);
     if (task->kind->exit)
         push(task, task->kind->exit,
-             json_pack("{s:i, s:o*}", "exit_code", returncode, "error", error ? json_from_text(error->message) : NULL));
+             json_pack("{s:i, s:o*}", "exit_code", returncode, "error",
+                       error ? json_from_text(error->message) : NULL));
     conclude(task, returncode);
 }
 
@@ -190,24 +195,24 @@ static Task *find(const Tasks *tasks, const Kind *kind, const json_t *body, GErr
 }
 
 /* An id is listed before its command starts, so a request that comes twice runs it once. */
-static Task *enlist(Service *service, const Kind *kind, const json_t *body, GError **error)
+static Task *enlist(Duty *duty, const Kind *kind, const json_t *body, GError **error)
 {
     const char *id = json_get_string(body, kind->key);
-    HOLD(&service->tasks->mutex);
+    HOLD(&duty->tasks->mutex);
     if (!id || !*id)
         return fail_null(error, ERROR_INVALID, "%s is missing", kind->key);
-    if (find(service->tasks, kind, body, NULL))
+    if (find(duty->tasks, kind, body, NULL))
         return fail_null(error, ERROR_FILE_EXISTS, "the %s %.100s is in use", kind->key, id);
     int bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (bell < 0)
         return fail_errno_null(error, "cannot start the command");
     Task *task = g_atomic_rc_box_new(Task);
-    *task = (Task){service, kind, g_strdup(id), bell,
+    *task = (Task){duty, kind, g_strdup(id), bell,
                    .streams = {{KEPT_OUTPUT, KEPT_OUTPUT}, {KEPT_OUTPUT, KEPT_OUTPUT}}};
     const json_t *input = json_object_get(body, "stdin");
     buffer_put(&task->orders.input, json_string_value(input), json_string_length(input));
     task->orders.ends_input = kind == &background;
-    g_ptr_array_add(service->tasks->all, g_atomic_rc_box_acquire(task));
+    g_ptr_array_add(duty->tasks->all, g_atomic_rc_box_acquire(task));
     return task;
 }
 
@@ -217,47 +222,53 @@ static Terminal size_of(const json_t *body)
                       MIN(json_get_count(body, "cols"), UINT16_MAX) ?: 80};
 }
 
-static json_t *start(Service *service, const Kind *kind, json_t *body, GError **error)
+static json_t *start(Duty *duty, const Kind *kind, json_t *body, GError **error)
 {
-    g_auto(Command) command = {.keeps_stdin = true, .pty = kind == &terminal ? size_of(body) : (Terminal){0}};
-    g_autoptr(Task) task =
-        command_from_body(body, kind != &background, &command, error) ? enlist(service, kind, body, error) : NULL;
+    g_auto(Command) command = {.keeps_stdin = true,
+                               .pty = kind == &terminal ? size_of(body) : (Terminal){0}};
+    g_autoptr(Task) task = command_from_body(body, kind != &background, &command, error)
+                               ? enlist(duty, kind, body, error)
+                               : NULL;
     if (!task)
         return NULL;
-    if (!(task->sandbox = service_sandbox(service, error)) ||
-        !(task->execution = execution_start(task->sandbox, &command, link_wait(service->link), error))) {
+    if (!(task->sandbox = duty_sandbox(duty, error)) ||
+        !(task->execution =
+              execution_start(task->sandbox, &command, link_wait(duty->link), error))) {
         conclude(task, -1);
         return NULL;
     }
-    g_thread_pool_push(service->tasks->threads, g_atomic_rc_box_acquire(task), NULL);
+    g_thread_pool_push(duty->tasks->threads, g_atomic_rc_box_acquire(task), NULL);
     return json_pack("{s:s}", kind->key, task->id);
 }
 
-json_t *respond_task_start(Service *service, json_t *body, GError **error)
+json_t *respond_task_start(Duty *duty, json_t *body, GError **error)
 {
-    return start(service, &background, body, error);
+    return start(duty, &background, body, error);
 }
 
-json_t *respond_stdio_start(Service *service, json_t *body, GError **error)
+json_t *respond_stdio_start(Duty *duty, json_t *body, GError **error)
 {
-    return start(service, &stdio, body, error);
+    return start(duty, &stdio, body, error);
 }
 
-json_t *respond_terminal_start(Service *service, json_t *body, GError **error)
+json_t *respond_terminal_start(Duty *duty, json_t *body, GError **error)
 {
-    return start(service, &terminal, body, error);
+    return start(duty, &terminal, body, error);
 }
 
-json_t *respond_task_status(Service *service, json_t *body, GError **error)
+json_t *respond_task_status(Duty *duty, json_t *body, GError **error)
 {
-    HOLD(&service->tasks->mutex);
-    const Task *task = find(service->tasks, &background, body, error);
+    HOLD(&duty->tasks->mutex);
+    const Task *task = find(duty->tasks, &background, body, error);
     if (!task)
         return NULL;
-    const char *status = task->killed ? "killed" : !task->ended ? "running" : task->returncode ? "failed" : "completed";
-    return json_pack("{s:s, s:s, s:i, s:o, s:o}", "task_id", task->id, "status", status, "exit_code",
-                     task->returncode, "stdout", json_from_capture(&task->streams[0]), "stderr",
-                     json_from_capture(&task->streams[1]));
+    const char *status = task->killed       ? "killed"
+                         : !task->ended     ? "running"
+                         : task->returncode ? "failed"
+                                            : "completed";
+    return json_pack("{s:s, s:s, s:i, s:o, s:o}", "task_id", task->id, "status", status,
+                     "exit_code", task->returncode, "stdout", json_from_capture(&task->streams[0]),
+                     "stderr", json_from_capture(&task->streams[1]));
 }
 
 static void order_signal(Task *task, int signal)
@@ -269,16 +280,17 @@ static void order_signal(Task *task, int signal)
 /* Under the lock. Returns whether it has ended `ms` after `since`, a time on GLib's clock. */
 static bool await_end(const Task *task, int64_t since, int64_t ms)
 {
-    Tasks *tasks = task->service->tasks;
-    while (!task->ended && g_cond_wait_until(&tasks->one_ended, &tasks->mutex, since + ms * G_TIME_SPAN_MILLISECOND))
+    Tasks *tasks = task->duty->tasks;
+    while (!task->ended && g_cond_wait_until(&tasks->one_ended, &tasks->mutex,
+                                             since + ms * G_TIME_SPAN_MILLISECOND))
         continue;
     return task->ended;
 }
 
-json_t *respond_task_kill(Service *service, json_t *body, GError **error)
+json_t *respond_task_kill(Duty *duty, json_t *body, GError **error)
 {
-    HOLD(&service->tasks->mutex);
-    Task *task = find(service->tasks, &background, body, error);
+    HOLD(&duty->tasks->mutex);
+    Task *task = find(duty->tasks, &background, body, error);
     if (!task || task->ended)
         return task ? fail_null(error, ERROR_GUEST, "task %.100s has ended", task->id) : NULL;
     task->killed = true;
@@ -286,10 +298,10 @@ json_t *respond_task_kill(Service *service, json_t *body, GError **error)
     return json_object();
 }
 
-json_t *respond_stream_close(Service *service, json_t *body, GError **error)
+json_t *respond_stream_close(Duty *duty, json_t *body, GError **error)
 {
-    HOLD(&service->tasks->mutex);
-    Task *found = find(service->tasks, &stdio, body, error);
+    HOLD(&duty->tasks->mutex);
+    Task *found = find(duty->tasks, &stdio, body, error);
     if (!found)
         return NULL;
     g_autoptr(Task) task = g_atomic_rc_box_acquire(found);
@@ -303,12 +315,12 @@ json_t *respond_stream_close(Service *service, json_t *body, GError **error)
     return json_object();
 }
 
-json_t *respond_stream_write(Service *service, json_t *body, GError **error)
+json_t *respond_stream_write(Duty *duty, json_t *body, GError **error)
 {
     static const Field fields[] = {{"data", read_data, .required = true}, {0}};
     g_autoptr(GBytes) data = NULL;
-    HOLD(&service->tasks->mutex);
-    Task *task = find(service->tasks, &stdio, body, error);
+    HOLD(&duty->tasks->mutex);
+    Task *task = find(duty->tasks, &stdio, body, error);
     if (!task || !body_read(fields, body, &data, error))
         return NULL;
     /* To drop some input would be worse. */
@@ -320,10 +332,10 @@ json_t *respond_stream_write(Service *service, json_t *body, GError **error)
     return json_object();
 }
 
-json_t *respond_terminal_resize(Service *service, json_t *body, GError **error)
+json_t *respond_terminal_resize(Duty *duty, json_t *body, GError **error)
 {
-    HOLD(&service->tasks->mutex);
-    Task *task = find(service->tasks, &terminal, body, error);
+    HOLD(&duty->tasks->mutex);
+    Task *task = find(duty->tasks, &terminal, body, error);
     if (!task)
         return NULL;
     task->orders.size = size_of(body);

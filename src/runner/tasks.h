@@ -2,7 +2,7 @@
  * has a thread, and is killed when the link ends. */
 #pragma once
 
-#include "runner/service.h"
+#include "runner/duty.h"
 
 Tasks *tasks_new(void);
 

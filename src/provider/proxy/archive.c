@@ -33,7 +33,8 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static bool put(Packer *packer, const char *as, const FileEntry *found, GBytes *data, GError **error)
+static bool put(Packer *packer, const char *as, const FileEntry *found, GBytes *data,
+                GError **error)
 {
     TarEntry *entry = &packer->entry;
     size_t size = data ? g_bytes_get_size(data) : 0;
@@ -62,9 +63,9 @@ static bool pack(Packer *packer, const char *path, const char *as, unsigned dept
         return data && put(packer, as, &found, data, error);
     }
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    bool going =
-        errand->operations->list(errand->backend, path, add_name, names, errand_wait(errand), error) &&
-        put(packer, as, &found, NULL, error);
+    bool going = errand->operations->list(errand->backend, path, add_name, names,
+                                          errand_wait(errand), error) &&
+                 put(packer, as, &found, NULL, error);
     g_ptr_array_sort(names, by_name);
     for (unsigned i = 0; going && i < names->len; i++) {
         g_autofree char *inner_path = g_build_filename(path, names->pdata[i], NULL);
@@ -90,7 +91,7 @@ static bool unpack_file(const Errand *errand, TarReader *reader, const char *pat
 {
     const TarEntry *entry = &reader->entry;
     if (MAX(entry->size, entry->full_size) > PROXY_FILE_MAX)
-        return fail_file_too_large(errand->visit->proxy, error);
+        return proxy_fail_file_too_large(errand->visit->proxy, error);
     auto_fd fd = memfd_create("hutch-file", MFD_CLOEXEC);
     if (fd < 0 || !tar_read_data(reader, fd))
         return fail_errno(error, "cannot read the archive");
@@ -112,7 +113,7 @@ static bool unpack_entry(const Errand *errand, TarReader *reader, GError **error
         return errand->operations->mkdir(errand->backend, path, (int)(entry->mode & 0777) | S_IRWXU,
                                          errand_wait(errand), error);
     if (entry->type == TYPE_SYMLINK || entry->type == TYPE_HARD_LINK)
-        return fail_unsupported(errand->visit->proxy, "make links", error);
+        return proxy_fail_unsupported(errand->visit->proxy, "make links", error);
     return entry->type != TYPE_FILE || unpack_file(errand, reader, path, error);
 }
 

@@ -102,7 +102,7 @@ static bool gather_input(Visit *visit, Job *job, bool *ended, GError **error)
     if (!received && errno != ETIMEDOUT)
         return fail_errno(error, "cannot read the command's input");
     return has_streams || job->input.length <= PROXY_INPUT_MAX ||
-           fail_unsupported(visit->proxy, "take more than 16 MiB on stdin", error);
+           proxy_fail_unsupported(visit->proxy, "take more than 16 MiB on stdin", error);
 }
 
 static const ProxyTasks *choose_tasks(const Job *job, bool input_ended)
@@ -121,12 +121,12 @@ static bool check_request(const Job *job, GError **error)
     const Proxy *proxy = job->proxy;
     uint32_t flags = job->request.flags;
     if ((flags & EXEC_PTY) && !proxy->operations->terminal)
-        return fail_unsupported(proxy, "run a command on a terminal", error);
+        return proxy_fail_unsupported(proxy, "run a command on a terminal", error);
     if ((flags & EXEC_STDIN) && (flags & EXEC_BACKGROUND) && !(flags & EXEC_PTY) &&
         !proxy->operations->stdio)
-        return fail_unsupported(proxy, "keep the stdin of a background command open", error);
+        return proxy_fail_unsupported(proxy, "keep the stdin of a background command open", error);
     return !(flags & (EXEC_RESTART_ON_FAILURE | EXEC_RESTART_ON_SUCCESS)) ||
-           fail_unsupported(proxy, "restart a service", error);
+           proxy_fail_unsupported(proxy, "restart a service", error);
 }
 
 static bool begin(Visit *visit, Job *job, GError **error)
@@ -153,7 +153,7 @@ static bool begin(Visit *visit, Job *job, GError **error)
     return true;
 }
 
-bool answer_exec(Visit *visit, G_GNUC_UNUSED MessageType type, Reader request, GError **error)
+bool proxy_answer_exec(Visit *visit, G_GNUC_UNUSED MessageType type, Reader request, GError **error)
 {
     auto_fd bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (bell < 0)
@@ -212,7 +212,8 @@ static bool send_signal(Visit *visit, Job *job, const ProcessRequest *request, G
     int number = (int)request->first;
     if (number != SIGKILL && number != SIGTERM && number != SIGINT && number != SIGHUP &&
         number != SIGQUIT)
-        return fail_unsupported(visit->proxy, "send a signal other than to end a command", error);
+        return proxy_fail_unsupported(visit->proxy, "send a signal other than to end a command",
+                                      error);
     HOLD(&visit->proxy->mutex);
     job_kill(job, number);
     frame_put(&visit->reply, MESSAGE_OK, NULL, 0);
@@ -227,7 +228,7 @@ static bool resize(Visit *visit, Job *job, const ProcessRequest *request, GError
     void *task = job->task;
     g_mutex_unlock(&visit->proxy->mutex);
     if (!task || !job->tasks->resize)
-        return fail_unsupported(visit->proxy, "resize this terminal", error);
+        return proxy_fail_unsupported(visit->proxy, "resize this terminal", error);
     frame_put(&visit->reply, MESSAGE_OK, NULL, 0);
     return job->tasks->resize(task, request->first, request->second,
                               wait_at_most(visit->wait, PATIENCE_MS), error);
@@ -247,7 +248,7 @@ static bool list(Visit *visit, Job *job, G_GNUC_UNUSED const ProcessRequest *req
     return true;
 }
 
-bool answer_about_process(Visit *visit, MessageType type, Reader payload, GError **error)
+bool proxy_answer_about_process(Visit *visit, MessageType type, Reader payload, GError **error)
 {
     static bool (*const answers[])(Visit *, Job *, const ProcessRequest *, GError **) = {
         [REQUEST_ATTACH] = attach,
@@ -257,8 +258,8 @@ bool answer_about_process(Visit *visit, MessageType type, Reader payload, GError
     };
     ProcessRequest request;
     if (type >= COUNT(answers) || !answers[type])
-        return fail_unsupported(visit->proxy, type == REQUEST_FREEZE ? "pause" : "forward a port",
-                                error);
+        return proxy_fail_unsupported(visit->proxy,
+                                      type == REQUEST_FREEZE ? "pause" : "forward a port", error);
     if (!record_get(payload, process_request_members, &request))
         return fail_errno(error, "cannot read the request");
     bool is_about_all = type == REQUEST_PROCESSES && !*request.process;

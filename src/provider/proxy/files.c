@@ -11,7 +11,7 @@ Wait errand_wait(const Errand *errand)
     return wait_at_most(errand->visit->wait, TRANSFER_MS);
 }
 
-bool fail_file_too_large(const Proxy *proxy, GError **error)
+bool proxy_fail_file_too_large(const Proxy *proxy, GError **error)
 {
     return fail(error, ERROR_TOO_LARGE, "%s moves files of at most %d MiB", proxy->what,
                 PROXY_FILE_MAX >> 20);
@@ -43,8 +43,8 @@ bool errand_send(void *errand, const void *data, size_t size)
 
 static void copy_entry(void *target, const FileEntry *entry)
 {
-    *(FileEntry *)target = (FileEntry){.mode = entry->mode, .size = entry->size,
-                                       .modified = entry->modified};
+    *(FileEntry *)target =
+        (FileEntry){.mode = entry->mode, .size = entry->size, .modified = entry->modified};
 }
 
 bool errand_stat(const Errand *errand, const char *path, FileEntry *entry, GError **error)
@@ -68,7 +68,7 @@ GBytes *errand_read(const Errand *errand, const char *path, GError **error)
 {
     FileEntry entry;
     if (!errand_stat(errand, path, &entry, error) ||
-        (entry.size > PROXY_FILE_MAX && !fail_file_too_large(errand->visit->proxy, error)))
+        (entry.size > PROXY_FILE_MAX && !proxy_fail_file_too_large(errand->visit->proxy, error)))
         return NULL;
     if (S_ISDIR(entry.mode))
         return fail_null(error, ERROR_IS_DIRECTORY, "%s", g_strerror(EISDIR));
@@ -114,7 +114,7 @@ static bool write_whole(Errand *errand, GError **error)
         return false;
     for (ssize_t got = 1; got > 0; content.length += (size_t)got) {
         if (content.length > PROXY_FILE_MAX)
-            return fail_file_too_large(errand->visit->proxy, error);
+            return proxy_fail_file_too_large(errand->visit->proxy, error);
         uint8_t *place = buffer_reserve(&content, CHUNK_SIZE);
         if (!place || (got = errand_receive(errand, place, CHUNK_SIZE)) < 0)
             return fail_errno(error, "its content did not arrive");
@@ -144,8 +144,8 @@ static bool list(Errand *errand, GError **error)
 static bool remove_path(Errand *errand, GError **error)
 {
     FileEntry entry;
-    bool recursive = (errand->request.flags & FILE_RECURSIVE) &&
-                     errand_stat(errand, errand->path, &entry, NULL);
+    bool recursive =
+        (errand->request.flags & FILE_RECURSIVE) && errand_stat(errand, errand->path, &entry, NULL);
     return errand->operations->remove(errand->backend, errand->path, recursive, errand_wait(errand),
                                       error);
 }
@@ -156,7 +156,7 @@ static bool make_folder(Errand *errand, GError **error)
                                      errand_wait(errand), error);
 }
 
-bool answer_about_file(Visit *visit, MessageType type, Reader payload, GError **error)
+bool proxy_answer_about_file(Visit *visit, MessageType type, Reader payload, GError **error)
 {
     static const struct {
         bool (*run)(Errand *errand, GError **error);
@@ -175,10 +175,11 @@ bool answer_about_file(Visit *visit, MessageType type, Reader payload, GError **
     const Proxy *proxy = visit->proxy;
     Errand errand = {visit, proxy->operations, proxy->backend};
     if (type >= COUNT(errands) || !record_get(payload, file_request_members, &errand.request))
-        return fail_unsupported(proxy, "serve this kind of request", error);
-    if (!check_actor(proxy, errand.request.actor, error))
+        return proxy_fail_unsupported(proxy, "serve this kind of request", error);
+    if (!proxy_check_actor(proxy, errand.request.actor, error))
         return false;
-    g_autofree char *path = errand.path = resolve_path(errand.request.actor.workdir, errand.request.path);
+    g_autofree char *path = errand.path =
+        proxy_resolve_path(errand.request.actor.workdir, errand.request.path);
     if (!errands[type].run(&errand, error))
         return fail_prefix(error, "cannot %s %s: ", errands[type].verb, errand.request.path);
     if (errands[type].last)

@@ -62,10 +62,10 @@ typedef bool Answerer(Visit *visit, MessageType type, Reader request, GError **e
 
 /* proxy.c */
 bool proxy_spawn(Proxy *proxy, void (*work)(void *data), void *data, GError **error);
-void put_error(Buffer *frames, const GError *error);
-bool fail_unsupported(const Proxy *proxy, const char *what, GError **error);
-bool check_actor(const Proxy *proxy, Actor actor, GError **error);
-char *resolve_path(const char *folder, const char *path);
+void proxy_put_error(Buffer *frames, const GError *error);
+bool proxy_fail_unsupported(const Proxy *proxy, const char *what, GError **error);
+bool proxy_check_actor(const Proxy *proxy, Actor actor, GError **error);
+char *proxy_resolve_path(const char *folder, const char *path);
 bool visit_flush(Visit *visit, GError **error);
 
 /* job.c. job_new() lists it, and job_launch() starts it. The last two need the lock. */
@@ -79,10 +79,10 @@ void job_kill(Job *job, int signal);
 void job_trim(Job *job);
 
 /* commands.c */
-Answerer answer_exec, answer_about_process;
+Answerer proxy_answer_exec, proxy_answer_about_process;
 
 /* files.c */
-Answerer answer_about_file;
+Answerer proxy_answer_about_file;
 
 typedef struct {
     Visit *visit;
@@ -106,7 +106,7 @@ GBytes *errand_read(const Errand *errand, const char *path, GError **error);
 /* Makes the folder too, if that is missing. */
 bool errand_write(const Errand *errand, const char *path, Reader data, int mode, GError **error);
 Wait errand_wait(const Errand *errand);
-bool fail_file_too_large(const Proxy *proxy, GError **error);
+bool proxy_fail_file_too_large(const Proxy *proxy, GError **error);
 
 /* archive.c */
 bool errand_pack(Errand *errand, GError **error);

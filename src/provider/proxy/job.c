@@ -64,9 +64,9 @@ static bool enlist(Job *job, GError **error)
         return fail(error, ERROR_GUEST, "the sandbox was stopped meanwhile");
     if (proxy->jobs->len >= RUNNING_MAX + KEPT_JOBS)
         return fail(error, ERROR_EXHAUSTED, "the sandbox runs %d commands already", RUNNING_MAX);
-    job->report = (ProcessReport){++proxy->last_id, .flags = job->request.flags,
-                                  .service = job->request.service,
-                                  .argv = abridge(job->request.argv)};
+    job->report =
+        (ProcessReport){++proxy->last_id, .flags = job->request.flags,
+                        .service = job->request.service, .argv = abridge(job->request.argv)};
     g_ptr_array_add(proxy->jobs, job_ref(job));
     return true;
 }
@@ -80,8 +80,8 @@ Job *job_new(Proxy *proxy, Reader request, GError **error)
     if (!record_get((Reader){bytes->data, bytes->length}, exec_request_members, &job->request) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, job->cancel) < 0)
         return fail_errno_null(error, "cannot start the command");
-    job->cwd = resolve_path(job->request.actor.workdir, job->request.cwd);
-    return check_actor(proxy, job->request.actor, error) && enlist(job, error)
+    job->cwd = proxy_resolve_path(job->request.actor.workdir, job->request.cwd);
+    return proxy_check_actor(proxy, job->request.actor, error) && enlist(job, error)
                ? g_steal_pointer(&job)
                : NULL;
 }
@@ -167,7 +167,7 @@ static void conclude(Job *job, const ProxyNews *news, const GError *failure)
                                       : job->signal == SIGKILL ? PROCESS_KILLED
                                                                : 0);
     if (failure)
-        put_error(&job->frames, failure);
+        proxy_put_error(&job->frames, failure);
     else
         record_put(&job->frames, MESSAGE_EXITED, process_report_members, report);
     buffer_clear(&job->input);

@@ -85,32 +85,34 @@ void proxy_free(Proxy *proxy)
     g_free(proxy);
 }
 
-void put_error(Buffer *frames, const GError *error)
+void proxy_put_error(Buffer *frames, const GError *error)
 {
     static const int numbers[ERROR_KIND_COUNT] = {
-        [ERROR_INVALID] = EINVAL,      [ERROR_UNSUPPORTED] = EINVAL,
-        [ERROR_NOT_FOUND] = ESRCH,     [ERROR_CONFLICT] = EBUSY,
-        [ERROR_TOO_LARGE] = E2BIG,     [ERROR_EXHAUSTED] = EAGAIN,
-        [ERROR_DISK_FULL] = ENOSPC,    [ERROR_NO_SUCH_FILE] = ENOENT,
-        [ERROR_FILE_EXISTS] = EEXIST,  [ERROR_IS_DIRECTORY] = EISDIR,
+        [ERROR_INVALID] = EINVAL,        [ERROR_UNSUPPORTED] = EINVAL,
+        [ERROR_NOT_FOUND] = ESRCH,       [ERROR_CONFLICT] = EBUSY,
+        [ERROR_TOO_LARGE] = E2BIG,       [ERROR_EXHAUSTED] = EAGAIN,
+        [ERROR_DISK_FULL] = ENOSPC,      [ERROR_NO_SUCH_FILE] = ENOENT,
+        [ERROR_FILE_EXISTS] = EEXIST,    [ERROR_IS_DIRECTORY] = EISDIR,
         [ERROR_NOT_DIRECTORY] = ENOTDIR, [ERROR_NOT_EMPTY] = ENOTEMPTY,
-        [ERROR_PERMISSION] = EACCES,   [ERROR_FORBIDDEN] = EACCES,
+        [ERROR_PERMISSION] = EACCES,     [ERROR_FORBIDDEN] = EACCES,
     };
     put_failure(frames, numbers[error_kind(error)] ?: ENOSYS, "%s", error->message);
 }
 
-bool fail_unsupported(const Proxy *proxy, const char *what, GError **error)
+bool proxy_fail_unsupported(const Proxy *proxy, const char *what, GError **error)
 {
     return fail(error, ERROR_UNSUPPORTED, "%s cannot %s", proxy->what, what);
 }
 
-bool check_actor(const Proxy *proxy, Actor actor, GError **error)
+/* A sandbox names root unless it is told otherwise. */
+bool proxy_check_actor(const Proxy *proxy, Actor actor, GError **error)
 {
-    return !*actor.user || fail_unsupported(proxy, "act as another user than its own", error);
+    return !*actor.user || g_str_equal(actor.user, "root") ||
+           proxy_fail_unsupported(proxy, "act as another user than its own", error);
 }
 
 /* The machine may run Windows, whose absolute paths start with a drive. */
-char *resolve_path(const char *folder, const char *path)
+char *proxy_resolve_path(const char *folder, const char *path)
 {
     bool has_drive = g_ascii_isalpha(folder[0]) && g_ascii_isalpha(path[0]) && path[1] == ':';
     return *path == '/' || has_drive ? g_strdup(path) : g_build_filename(folder, path, NULL);
@@ -126,9 +128,9 @@ static bool answer(Visit *visit, const Frame *frame, GError **error)
     /* The request must outlast the frames that follow it. */
     auto_buffer bytes = {0};
     buffer_put(&bytes, frame->payload.data, frame->payload.left);
-    Answerer *answerer = frame->type == REQUEST_EXEC  ? answer_exec
-                         : frame->type < REQUEST_READ ? answer_about_process
-                                                      : answer_about_file;
+    Answerer *answerer = frame->type == REQUEST_EXEC  ? proxy_answer_exec
+                         : frame->type < REQUEST_READ ? proxy_answer_about_process
+                                                      : proxy_answer_about_file;
     return answerer(visit, frame->type, (Reader){bytes.data, bytes.length}, error);
 }
 
@@ -156,7 +158,7 @@ static void serve(void *pointer)
     Frame frame;
     if (channel_receive(&visit->channel, &frame) && !answer(visit, &frame, &error)) {
         visit->reply.length = 0;
-        put_error(&visit->reply, error);
+        proxy_put_error(&visit->reply, error);
     }
     visit_flush(visit, NULL);
     visit_free(visit);

@@ -38,7 +38,8 @@ typedef struct {
     /* Returns a task, which the other calls take. */
     void *(*start)(void *backend, const ProxyCommand *command, Wait wait, GError **error);
 
-    /* Called again as soon as it returns, so it waits for news itself, a tenth of a second at most. */
+    /* Called again as soon as it returns, so it waits for news itself, a tenth of a second at most.
+     */
     bool (*poll)(void *task, ProxyNews *news, Wait wait, GError **error);
 
     /* Ends the command and all that it started. `poll` goes on to report that. */
@@ -68,7 +69,8 @@ typedef struct {
     GBytes *(*read)(void *backend, const char *path, Wait wait, GError **error);
 
     /* The folder is there. `mode` is -1 where the caller has no wish. */
-    bool (*write)(void *backend, const char *path, Reader data, int mode, Wait wait, GError **error);
+    bool (*write)(void *backend, const char *path, Reader data, int mode, Wait wait,
+                  GError **error);
 
     /* The first gives one entry, and follows links. */
     bool (*stat)(void *backend, const char *path, ProxyEntrySink *sink, void *context, Wait wait,

@@ -1,4 +1,5 @@
-/* The port that runners dial. It serves nothing else, and a runner's first message has its token. */
+/* The port that runners dial. It serves nothing else, and a runner's first message has its token.
+ */
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -46,8 +47,9 @@ static Runner *find_shared(Runners *runners, const Peer *peer, GError **error)
         return runners_enrol(runners, (Runner){name}, error);
     if (runner->token_digest ||
         (runner->user && runner->identity && !digests_are_equal(runner->identity, peer->identity)))
-        return fail_null(error, ERROR_FORBIDDEN,
-                         "the name %s is another runner's; choose another, or have that one removed", name);
+        return fail_null(
+            error, ERROR_FORBIDDEN,
+            "the name %s is another runner's; choose another, or have that one removed", name);
     return runner;
 }
 
@@ -56,7 +58,8 @@ static Runner *identify(Runners *runners, const Peer *peer, GError **error)
     g_autoptr(Config) config = settings_get(runners->settings);
     Runner *runner = find_by_token(runners, peer->token_digest);
     if (runner && peer->wanted_name && !g_str_equal(peer->wanted_name, runner->name))
-        return fail_null(error, ERROR_FORBIDDEN, "this token is for the runner named %s", runner->name);
+        return fail_null(error, ERROR_FORBIDDEN, "this token is for the runner named %s",
+                         runner->name);
     if (runner)
         return runner;
     if (is_shared_token(config, peer->token_digest))
@@ -71,9 +74,11 @@ static bool claim(const Runners *runners, Runner *runner, const Peer *peer, GErr
     if (digests_are_equal(runner->identity, peer->identity))
         return true;
     if (runner->peer && link_check(runner->peer->link, NULL))
-        return fail(error, ERROR_CONFLICT,
-                    "a runner named %s is connected already; stop that one, or give this one a name "
-                    "and a token of its own", runner->name);
+        return fail(
+            error, ERROR_CONFLICT,
+            "a runner named %s is connected already; stop that one, or give this one a name "
+            "and a token of its own",
+            runner->name);
     if (!runner->identity && !peer->identity)
         return true;
     g_free(runner->identity);
@@ -85,6 +90,8 @@ static bool claim(const Runners *runners, Runner *runner, const Peer *peer, GErr
 static json_t *admit(Runners *runners, Peer *peer, GError **error)
 {
     HOLD(&runners->mutex);
+    if (runners->is_closing)
+        return fail_null(error, ERROR_CANCELLED, "hutchd is shutting down");
     Runner *runner = identify(runners, peer, error);
     if (!runner || !claim(runners, runner, peer, error))
         return NULL;
@@ -114,7 +121,8 @@ static void serve(WebSocket *socket, void *runners)
 {
     g_autoptr(GError) error = NULL;
     websocket_set_limit(socket, REGISTRATION_MAX);
-    json_auto_t *registration = message_await(socket, wait_at_most(WAIT_FOREVER, REGISTRATION_MS), &error);
+    json_auto_t *registration =
+        message_await(socket, wait_at_most(WAIT_FOREVER, REGISTRATION_MS), &error);
     g_autoptr(Peer) peer = registration ? peer_new(registration, &error) : NULL;
     json_t *welcome = peer ? admit(runners, peer, &error) : NULL;
     if (!welcome) {
@@ -136,6 +144,12 @@ static void keep(G_GNUC_UNUSED void *runners)
 {
 }
 
+static bool admit_anyone(G_GNUC_UNUSED Request *request, G_GNUC_UNUSED Principal *principal,
+                         G_GNUC_UNUSED GError **error)
+{
+    return true;
+}
+
 static bool get_link(Request *request, GError **error)
 {
     return respond_websocket(request, serve, request_context(request), keep, error);
@@ -155,7 +169,8 @@ static int listen_at(const void *address, socklen_t size)
     auto_fd fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
-        (family == AF_INET6 && setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) < 0) ||
+        (family == AF_INET6 &&
+         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) < 0) ||
         bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0)
         return -1;
     return fd_steal(&fd);
@@ -164,7 +179,8 @@ static int listen_at(const void *address, socklen_t size)
 static int listen_on(uint16_t port, bool is_public)
 {
     struct sockaddr_in6 v6 = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_ANY_INIT};
-    struct sockaddr_in v4 = {AF_INET, htons(port), {htonl(is_public ? INADDR_ANY : INADDR_LOOPBACK)}};
+    struct sockaddr_in v4 = {
+        AF_INET, htons(port), {htonl(is_public ? INADDR_ANY : INADDR_LOOPBACK)}};
     int fd = is_public ? listen_at(&v6, sizeof v6) : -1;
     return fd >= 0 ? fd : listen_at(&v4, sizeof v4);
 }
@@ -176,6 +192,14 @@ static bool names_other_machines(const char *url)
     return url && *url && g_strcmp0(host, "127.0.0.1") != 0 && g_strcmp0(host, "localhost") != 0;
 }
 
+void runners_stop_admitting(Runners *runners)
+{
+    if (!runners)
+        return;
+    HOLD(&runners->mutex);
+    runners->is_closing = true;
+}
+
 void runners_stop_listening(Runners *runners)
 {
     g_clear_pointer(&runners->server, server_stop);
@@ -185,9 +209,9 @@ void runners_stop_listening(Runners *runners)
 bool runners_listen(Runners *runners, GError **error)
 {
     static const Route routes[] = {
-        {"GET", "/", get_link},
-        {"GET", "/ws", get_link},
-        {"GET", "/ws/{user}", get_link},
+        {"GET", "/", get_link, FOR_USERS},
+        {"GET", "/ws", get_link, FOR_USERS},
+        {"GET", "/ws/{user}", get_link, FOR_USERS},
         {0},
     };
     HOLD(&runners->listening);
@@ -202,9 +226,9 @@ bool runners_listen(Runners *runners, GError **error)
         return true;
     int listener = listen_on((uint16_t)port, is_public);
     if (listener < 0)
-        return fail(error, ERROR_CONFLICT, "sandbox.ws_port: cannot listen on port %d: %s", (int)port,
-                    g_strerror(errno));
-    runners->server = server_start(listener, routes, runners, error);
+        return fail(error, ERROR_CONFLICT, "sandbox.ws_port: cannot listen on port %d: %s",
+                    (int)port, g_strerror(errno));
+    runners->server = server_start(listener, (ServerOptions){routes, runners, admit_anyone}, error);
     runners->port = runners->server ? port : 0;
     return runners->server != NULL;
 }

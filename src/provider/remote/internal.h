@@ -29,6 +29,7 @@ struct Runners {
     GPtrArray *all; /* of Runner, the oldest first */
     GPtrArray *machines;
     int64_t last_order;
+    bool is_closing;
 };
 
 /* runners.c: these need the lock, but for the last. */

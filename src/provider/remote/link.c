@@ -46,8 +46,8 @@ Link *link_new(const char *peer, GError **error)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, bell) < 0)
         return fail_errno_null(error, "cannot serve %s", peer);
     Link *link = g_atomic_rc_box_new(Link);
-    *link = (Link){g_strdup(peer), {bell[0], bell[1]},
-                   .calls = g_hash_table_new(g_str_hash, g_str_equal)};
+    *link = (Link){
+        g_strdup(peer), {bell[0], bell[1]}, .calls = g_hash_table_new(g_str_hash, g_str_equal)};
     return link;
 }
 
@@ -102,7 +102,8 @@ Wait link_wait(const Link *link)
 bool fail_cut_off(const char *peer, GError **error)
 {
     return fail(error, ERROR_GUEST,
-                "%s was cut off; what it was doing may have taken effect, and is not done again", peer);
+                "%s was cut off; what it was doing may have taken effect, and is not done again",
+                peer);
 }
 
 bool link_check(const Link *link, GError **error)
@@ -159,9 +160,9 @@ json_t *link_call(Link *link, const char *type, json_t *body, Wait wait, GError 
         return fail_errno_null(error, "cannot ask %s", link->peer);
     Call call = {answered};
     list_call(link, id, &call);
-    bool woken = link_send(link, g_steal_pointer(&request), wait, error) &&
-                 (wait_for(wait, answered, POLLIN) ||
-                  fail_errno(error, "no answer from %s", link->peer));
+    bool woken =
+        link_send(link, g_steal_pointer(&request), wait, error) &&
+        (wait_for(wait, answered, POLLIN) || fail_errno(error, "no answer from %s", link->peer));
     list_call(link, id, NULL);
     json_auto_t *answer = call.answer;
     return woken && (answer || link_check(link, error)) ? message_body(answer, error) : NULL;
@@ -280,7 +281,9 @@ static bool beat(Pump *pump, GError **error)
 /* Returns whether the socket has news. */
 static bool await_news(const Pump *pump, bool at_once)
 {
-    struct pollfd own[] = {websocket_interest(pump->socket, true), {pump->link->bell[0], POLLIN}, {pump->service->cancel_fd, POLLRDHUP}};
+    struct pollfd own[] = {websocket_interest(pump->socket, true),
+                           {pump->link->bell[0], POLLIN},
+                           {pump->service->cancel_fd, POLLRDHUP}};
     GArray *waits = g_array_append_vals(g_array_set_size(pump->waits, 0), own, COUNT(own));
     int64_t deadline = streams_plan(pump->streams, has_room(pump), waits);
     struct pollfd *list = &g_array_index(waits, struct pollfd, 0);

@@ -29,8 +29,9 @@ json_t *message_from_error(const char *id, const GError *error)
     while (i < G_N_ELEMENTS(codes) && codes[i].kind != error_kind(error))
         i++;
     return message_new(id, "error",
-                       json_pack("{s:s, s:o}", "code", i < G_N_ELEMENTS(codes) ? codes[i].code : "EIO",
-                                 "message", json_from_text(error->message)));
+                       json_pack("{s:s, s:o}", "code",
+                                 i < G_N_ELEMENTS(codes) ? codes[i].code : "EIO", "message",
+                                 json_from_text(error->message)));
 }
 
 /* A value takes a hundred times as much memory as its shortest text. */
@@ -79,7 +80,8 @@ json_t *message_await(WebSocket *socket, Wait wait, GError **error)
     while (websocket_flush(socket, error) && websocket_receive(socket, &message, error)) {
         if (message.data)
             return message_parse(&message)
-                       ?: fail_null(error, ERROR_INVALID, "the handshake is not the runner protocol's");
+                       ?: fail_null(error, ERROR_INVALID,
+                                    "the handshake is not the runner protocol's");
         struct pollfd more = websocket_interest(socket, true);
         if (!wait_for(wait, more.fd, more.events))
             return fail_errno_null(error, "the handshake was not finished");

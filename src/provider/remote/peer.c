@@ -2,10 +2,6 @@
 
 #include "base/id.h"
 
-enum {
-    HEARTBEAT_MAX_MS = 60000
-};
-
 Peer *peer_ref(Peer *peer)
 {
     return g_atomic_rc_box_acquire(peer);
@@ -14,9 +10,9 @@ Peer *peer_ref(Peer *peer)
 static void peer_clear(void *pointer)
 {
     Peer *peer = pointer;
-    char *strings[] = {peer->name,        peer->token_digest, peer->user_id,  peer->workspace,
-                       peer->shell,       peer->llm_provider, peer->llm_model, peer->wanted_name,
-                       peer->identity,    peer->provider,     peer->user};
+    char *strings[] = {peer->name,     peer->token_digest, peer->user_id,   peer->workspace,
+                       peer->shell,    peer->llm_provider, peer->llm_model, peer->wanted_name,
+                       peer->identity, peer->provider,     peer->user};
     for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
         g_free(strings[i]);
     link_unref(peer->link);
@@ -60,7 +56,8 @@ Peer *peer_new(const json_t *registration, GError **error)
     if (!message_is(registration, "register"))
         return fail_null(error, ERROR_INVALID, "the first message must be \"register\"");
     g_autoptr(Peer) peer = g_atomic_rc_box_new(Peer);
-    *peer = (Peer){.connected_at = wall_clock_ms(), .heartbeat = HEARTBEAT_MS,
+    *peer = (Peer){.connected_at = wall_clock_ms(),
+                   .heartbeat = HEARTBEAT_MS,
                    .pipes = g_hash_table_new(g_str_hash, g_str_equal)};
     json_auto_t *body = message_body(registration, NULL);
     json_t *extension = json_object_get(body, EXTENSION_KEY);

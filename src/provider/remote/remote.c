@@ -1,5 +1,5 @@
-/* The provider. On a Hutch runner each machine is a sandbox of its own there, and the runner is told
- * what state that is to be in. On xbot's runner it is a proxy here. */
+/* The provider. On a Hutch runner each machine is a sandbox of its own there, and the runner is
+ * told what state that is to be in. On xbot's runner it is a proxy here. */
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -83,7 +83,8 @@ static bool demand(Remote *remote, const char *state, Wait wait, GError **error)
     json_auto_t *body = set_state(remote, state);
     g_autoptr(Peer) peer = reach(remote, error);
     json_auto_t *answer = NULL;
-    if (peer && peer->is_hutch && !(answer = link_call(peer->link, "machine", g_steal_pointer(&body), wait, error)))
+    if (peer && peer->is_hutch &&
+        !(answer = link_call(peer->link, "machine", g_steal_pointer(&body), wait, error)))
         g_prefix_error(error, "on runner %s: ", peer->name);
     if (peer && !peer->is_hutch && (remote->offline || g_str_equal(state, "paused")))
         fail_stock(peer, remote->offline ? "keep a sandbox offline" : "pause", error);
@@ -293,7 +294,8 @@ static bool plan(Provider *provider, const Wish *wish, Plan *answer, Wait wait, 
         .shell = g_strdup(peer->shell),
         .details = json_pack("{s:s, s:s*}", "runner", name, "user", wish->holder),
     };
-    return peer->is_hutch || !wish->workdir || stock_make_folder(peer, wish->workdir, -1, wait, error);
+    return peer->is_hutch || !wish->workdir ||
+           stock_make_folder(peer, wish->workdir, -1, wait, error);
 }
 
 /* A runner takes an empty PATH to mean its own. */

@@ -21,6 +21,9 @@ Provider *runners_provider(Runners *runners);
  * sandboxes have been adopted, since a runner deletes those that it is not told of. */
 bool runners_listen(Runners *runners, GError **error);
 
+/* Must come before the sandboxes are closed, for the same reason. Takes NULL. */
+void runners_stop_admitting(Runners *runners);
+
 typedef enum {
     RUNNER_UNKNOWN, /* or another user's */
     RUNNER_AWAY,

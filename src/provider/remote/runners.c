@@ -54,8 +54,9 @@ bool runners_load(Runners *runners, GError **error)
 
 bool runner_save(const Runners *runners, const Runner *runner, GError **error)
 {
-    json_t *record = json_pack("{s:s*, s:s*, s:s*, s:b}", "user", runner->user, "token_digest",
-                               runner->token_digest, "identity", runner->identity, "sync", runner->sync);
+    json_t *record =
+        json_pack("{s:s*, s:s*, s:s*, s:b}", "user", runner->user, "token_digest",
+                  runner->token_digest, "identity", runner->identity, "sync", runner->sync);
     return database_put(runners->database, TABLE_RUNNERS, runner->name, record, SURVIVES_POWER_LOSS,
                         error);
 }
@@ -213,8 +214,9 @@ json_t *runners_add(Runners *runners, const Principal *principal, const char *na
     json_t *answer = describe(runners, runner);
     json_object_set_new(answer, "token", json_string(token));
     json_object_set_new(answer, "server", json_string(url));
-    json_object_set_new(answer, "join",
-                        json_sprintf("hutch runner --server %s --token %s --name %s", server, token, word));
+    json_object_set_new(
+        answer, "join",
+        json_sprintf("hutch runner --server %s --token %s --name %s", server, token, word));
     return answer;
 }
 
@@ -264,7 +266,8 @@ json_t *runners_change(Runners *runners, const Principal *principal, const char 
     return describe(runners, runner);
 }
 
-static Peer *reach_held(Runners *runners, const Principal *principal, const char *name, GError **error)
+static Peer *reach_held(Runners *runners, const Principal *principal, const char *name,
+                        GError **error)
 {
     HOLD(&runners->mutex);
     Runner *runner = find_held(runners, principal, name, error);

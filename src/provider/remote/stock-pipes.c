@@ -22,7 +22,8 @@ typedef struct {
     const Verbs *verbs;
     char *id;
     /* The runner drops a stream's stderr, and cannot kill it. So on a POSIX machine there is a file
-     * with its pid on the first line, and then its stderr. This is a shell's word for it, or NULL. */
+     * with its pid on the first line, and then its stderr. This is a shell's word for it, or NULL.
+     */
     char *side_file;
 
     /* Under the peer's lock. */
@@ -72,7 +73,8 @@ static void release(void *pointer)
     g_free(pipe);
 }
 
-static void *start(const Verbs *verbs, void *backend, const ProxyCommand *command, Wait wait, GError **error)
+static void *start(const Verbs *verbs, void *backend, const ProxyCommand *command, Wait wait,
+                   GError **error)
 {
     Peer *peer = stock_reach(backend, error);
     if (!peer)
@@ -81,7 +83,8 @@ static void *start(const Verbs *verbs, void *backend, const ProxyCommand *comman
     g_autofree char *prelude = NULL;
     if (verbs == &stdio_verbs && stock_is_posix(peer)) {
         pipe->side_file = g_strdup_printf("\"${TMPDIR:-/tmp}/hutch-%s\"", pipe->id);
-        prelude = g_strdup_printf("(umask 077; echo $$ >%s) && 2>>%s ", pipe->side_file, pipe->side_file);
+        prelude =
+            g_strdup_printf("(umask 077; echo $$ >%s) && 2>>%s ", pipe->side_file, pipe->side_file);
     }
     json_t *body = stock_command(peer, command, prelude ?: "");
     /* Here the program stands apart from its arguments. */
@@ -140,7 +143,8 @@ static bool poll_pipe(void *pointer, ProxyNews *news, Wait wait, GError **error)
         return false;
     if (!news->ended || !pipe->side_file)
         return true;
-    json_auto_t *result = use_side_file(pipe, "sed 1d \"$f\" 2>&- | tail -c 1048576 >&2; rm -f \"$f\"", wait, error);
+    json_auto_t *result =
+        use_side_file(pipe, "sed 1d \"$f\" 2>&- | tail -c 1048576 >&2; rm -f \"$f\"", wait, error);
     stock_take_output(result, (size_t[2]){0}, news);
     return result != NULL;
 }
@@ -166,7 +170,8 @@ static bool feed(void *pointer, Reader data, Wait wait, GError **error)
     const Pipe *pipe = pointer;
     if (!data.left)
         return tell(pipe, pipe->verbs->close, NULL, wait, error);
-    if (!tell(pipe, pipe->verbs->write, json_pack("{s:o}", "data", json_from_data(data.data, data.left)), wait, error))
+    if (!tell(pipe, pipe->verbs->write,
+              json_pack("{s:o}", "data", json_from_data(data.data, data.left)), wait, error))
         return false;
     /* The runner takes each message on a thread of its own. A round trip keeps them in order. */
     stock_do(pipe->peer, "stat", json_pack("{s:s}", "path", "."), wait, NULL);
@@ -175,7 +180,8 @@ static bool feed(void *pointer, Reader data, Wait wait, GError **error)
 
 static bool resize(void *pipe, unsigned rows, unsigned cols, Wait wait, GError **error)
 {
-    return tell(pipe, "pty_resize", json_pack("{s:i, s:i}", "rows", (int)rows, "cols", (int)cols), wait, error);
+    return tell(pipe, "pty_resize", json_pack("{s:i, s:i}", "rows", (int)rows, "cols", (int)cols),
+                wait, error);
 }
 
 const ProxyTasks stock_stdio = {start_stdio, poll_pipe, kill_pipe, feed, .release = release};

@@ -33,7 +33,8 @@ json_t *stock_command(const Peer *peer, const ProxyCommand *command, const char 
     json_auto_t *argv = json_from_strings(command->argv);
     json_t *cwd = json_from_text(*command->cwd ? command->cwd : ".");
     if (!stock_is_posix(peer))
-        return json_pack("{s:s, s:O, s:O, s:o}", "command", "", "args", argv, "env", variables, "dir", cwd);
+        return json_pack("{s:s, s:O, s:O, s:o}", "command", "", "args", argv, "env", variables,
+                         "dir", cwd);
     json_t *words = json_pack("[s, s, s++, o]", "/bin/sh", "-c", "cd -- \"$0\" && ", prelude,
                               "exec env -- \"$@\"", cwd);
     json_array_extend(words, variables);
@@ -46,11 +47,13 @@ static json_t *command_with_input(const Peer *peer, const ProxyCommand *command,
     Reader input = command->input;
     bool is_text = g_utf8_validate_len((const char *)input.data, input.left, NULL);
     if (!is_text && !stock_is_posix(peer))
-        return fail_null(error, ERROR_UNSUPPORTED, "runner %s takes only text on stdin", peer->name);
+        return fail_null(error, ERROR_UNSUPPORTED, "runner %s takes only text on stdin",
+                         peer->name);
     json_t *body = stock_command(peer, command, is_text ? "" : "base64 -d | ");
     json_object_set_new(body, "shell", json_false());
     if (input.left)
-        json_object_set_new(body, "stdin", (is_text ? json_from_bytes : json_from_data)(input.data, input.left));
+        json_object_set_new(body, "stdin",
+                            (is_text ? json_from_bytes : json_from_data)(input.data, input.left));
     return body;
 }
 
@@ -68,7 +71,8 @@ void stock_take_output(const json_t *body, size_t seen[2], ProxyNews *news)
         const char *text = json_string_value(output);
         size_t size = json_string_length(output);
         /* Each byte of a character that is not whole yet has come as U+FFFD. */
-        for (int i = 0; !news->ended && i < 3 && size >= 3 && !memcmp(text + size - 3, REPLACEMENT, 3); i++)
+        for (int i = 0;
+             !news->ended && i < 3 && size >= 3 && !memcmp(text + size - 3, REPLACEMENT, 3); i++)
             size -= 3;
         if (size > seen[stream])
             buffer_put(&news->output[stream], text + seen[stream], size - seen[stream]);
@@ -76,7 +80,8 @@ void stock_take_output(const json_t *body, size_t seen[2], ProxyNews *news)
     }
 }
 
-bool stock_run(void *backend, const ProxyCommand *command, ProxyNews *news, Wait wait, GError **error)
+bool stock_run(void *backend, const ProxyCommand *command, ProxyNews *news, Wait wait,
+               GError **error)
 {
     int64_t seconds = (command->timeout + 999) / 1000;
     if (seconds > EXEC_SECONDS_MAX)
@@ -142,7 +147,8 @@ static bool poll_task(void *pointer, ProxyNews *news, Wait wait, GError **error)
     json_auto_t *answer = link_call(task->peer->link, "bg_status", about(task), wait, error);
     const char *status = json_get_string(answer, "status");
     if (!status)
-        return answer && fail(error, ERROR_GUEST, "runner %s gave a task no status", task->peer->name);
+        return answer &&
+               fail(error, ERROR_GUEST, "runner %s gave a task no status", task->peer->name);
     news->ended = !g_str_equal(status, "running");
     news->returncode = g_str_equal(status, "killed") ? -SIGKILL : stock_returncode(answer);
     stock_take_output(answer, task->seen, news);
@@ -153,9 +159,10 @@ static bool poll_task(void *pointer, ProxyNews *news, Wait wait, GError **error)
     int64_t rest = MIN((now_ms() - task->started_at) / 8 + 1, REST_MAX_MS);
     task->due = now_ms() + MAX(rest, (int64_t)size / BYTES_A_MS * (rest > TURN_MS));
     return news->ended || size <= OUTPUT_MAX ||
-           fail(error, ERROR_TOO_LARGE,
-                "the command was killed after 16 MiB of output, all of which xbot's runner holds in "
-                "memory; send it to a file");
+           fail(
+               error, ERROR_TOO_LARGE,
+               "the command was killed after 16 MiB of output, all of which xbot's runner holds in "
+               "memory; send it to a file");
 }
 
 const ProxyTasks stock_background = {start, poll_task, kill_task, .release = release};

@@ -56,7 +56,8 @@ static json_t *ask(void *backend, const char *type, json_t *body, Wait wait, GEr
 {
     json_auto_t *question = body;
     g_autoptr(Peer) peer = stock_reach(backend, error);
-    json_t *answer = peer ? link_call(peer->link, type, g_steal_pointer(&question), wait, error) : NULL;
+    json_t *answer =
+        peer ? link_call(peer->link, type, g_steal_pointer(&question), wait, error) : NULL;
     if (!answer)
         refine(error);
     return answer;
@@ -70,10 +71,12 @@ static GBytes *read_file(void *backend, const char *path, Wait wait, GError **er
     return answer && body_read(fields, answer, &data, error) ? data : NULL;
 }
 
-static bool write_file(void *backend, const char *path, Reader data, int mode, Wait wait, GError **error)
+static bool write_file(void *backend, const char *path, Reader data, int mode, Wait wait,
+                       GError **error)
 {
-    json_t *body = json_pack("{s:o, s:o, s:i}", "path", json_from_text(path), "data",
-                             json_from_data(data.data, data.left), "perm", mode < 0 ? 0644 : mode & 0777);
+    json_t *body =
+        json_pack("{s:o, s:o, s:i}", "path", json_from_text(path), "data",
+                  json_from_data(data.data, data.left), "perm", mode < 0 ? 0644 : mode & 0777);
     json_auto_t *answer = ask(backend, "write_file", body, wait, error);
     return answer != NULL;
 }
@@ -88,15 +91,17 @@ static void give_entry(const json_t *found, ProxyEntrySink *sink, void *context)
     g_autofree char *name = g_strdup_printf("%.*s", PATH_MAX, json_get_string(found, "name") ?: "");
     FileEntry entry = {
         .name = name,
-        .mode = (is_folder ? S_IFDIR : S_IFREG) |
-                (mode ? json_integer_value(mode) & 0777 : is_folder ? 0755 : 0644),
+        .mode = (is_folder ? S_IFDIR : S_IFREG) | (mode        ? json_integer_value(mode) & 0777
+                                                   : is_folder ? 0755
+                                                               : 0644),
         .size = (uint64_t)MAX(json_integer_value(json_object_get(found, "size")), 0),
         .modified = modified ? (uint64_t)g_date_time_to_unix(modified) * G_USEC_PER_SEC : 0,
     };
     sink(context, &entry);
 }
 
-static bool stat_file(void *backend, const char *path, ProxyEntrySink *sink, void *context, Wait wait, GError **error)
+static bool stat_file(void *backend, const char *path, ProxyEntrySink *sink, void *context,
+                      Wait wait, GError **error)
 {
     json_auto_t *answer = ask(backend, "stat", about(path), wait, error);
     if (answer)
@@ -104,7 +109,8 @@ static bool stat_file(void *backend, const char *path, ProxyEntrySink *sink, voi
     return answer != NULL;
 }
 
-static bool list_folder(void *backend, const char *path, ProxyEntrySink *sink, void *context, Wait wait, GError **error)
+static bool list_folder(void *backend, const char *path, ProxyEntrySink *sink, void *context,
+                        Wait wait, GError **error)
 {
     json_auto_t *answer = ask(backend, "read_dir", about(path), wait, error);
     const json_t *entries = json_object_get(answer, "entries");
@@ -115,7 +121,8 @@ static bool list_folder(void *backend, const char *path, ProxyEntrySink *sink, v
 
 bool stock_make_folder(Peer *peer, const char *path, int mode, Wait wait, GError **error)
 {
-    json_t *body = json_pack("{s:o, s:i}", "path", json_from_text(path), "perm", mode < 0 ? 0755 : mode & 0777);
+    json_t *body = json_pack("{s:o, s:i}", "path", json_from_text(path), "perm",
+                             mode < 0 ? 0755 : mode & 0777);
     return stock_do(peer, "mkdir_all", body, wait, error);
 }
 
@@ -127,7 +134,8 @@ static bool make_folder(void *backend, const char *path, int mode, Wait wait, GE
 
 static bool remove_path(void *backend, const char *path, bool recursive, Wait wait, GError **error)
 {
-    json_auto_t *answer = ask(backend, recursive ? "remove_all" : "remove", about(path), wait, error);
+    json_auto_t *answer =
+        ask(backend, recursive ? "remove_all" : "remove", about(path), wait, error);
     return answer != NULL;
 }
 
@@ -140,8 +148,8 @@ static void release(void *backend)
 }
 
 #define OPERATIONS                                                                                 \
-    .background = &stock_background, .stdio = &stock_stdio, .terminal = &stock_terminal, \
-    .read = read_file, .write = write_file, .stat = stat_file, .list = list_folder, \
+    .background = &stock_background, .stdio = &stock_stdio, .terminal = &stock_terminal,           \
+    .read = read_file, .write = write_file, .stat = stat_file, .list = list_folder,                \
     .mkdir = make_folder, .remove = remove_path, .release = release
 
 Proxy *stock_proxy_new(Runners *runners, const char *user, const Peer *peer)
@@ -152,5 +160,6 @@ Proxy *stock_proxy_new(Runners *runners, const char *user, const Peer *peer)
     static const ProxyOperations windows = {.run = stock_run, OPERATIONS};
     Stock stock = {runners, g_strdup(user), g_strdup(peer->name)};
     g_autofree char *what = g_strdup_printf("runner %s, which is xbot's,", peer->name);
-    return proxy_new(stock_is_posix(peer) ? &posix : &windows, g_memdup2(&stock, sizeof stock), what);
+    return proxy_new(stock_is_posix(peer) ? &posix : &windows, g_memdup2(&stock, sizeof stock),
+                     what);
 }

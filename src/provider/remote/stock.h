@@ -30,5 +30,6 @@ int stock_returncode(const json_t *body);
 /* Adds to `news` what `body` has in "stdout" and "stderr" past `seen`, and moves that on. */
 void stock_take_output(const json_t *body, size_t seen[2], ProxyNews *news);
 
-bool stock_run(void *backend, const ProxyCommand *command, ProxyNews *news, Wait wait, GError **error);
+bool stock_run(void *backend, const ProxyCommand *command, ProxyNews *news, Wait wait,
+               GError **error);
 extern const ProxyTasks stock_background, stock_stdio, stock_terminal;

@@ -29,7 +29,7 @@ typedef struct {
     int64_t credit;
     uint32_t delivered; /* and not yet credited */
     Buffer pending;
-    char *machine; /* at the runner, until the first frame is whole */
+    char *machine;                /* at the runner, until the first frame is whole */
     bool drained, hung_up;        /* what `fd` has done */
     bool peer_ended, peer_closed; /* what the other end has said */
     int64_t deadline;
@@ -116,11 +116,13 @@ static bool is_owed(const Stream *stream)
 static void give(Streams *streams, Stream *stream)
 {
     Buffer *pending = &stream->pending;
-    ssize_t put = is_owed(stream) ? send(stream->fd, pending->data, pending->length, MSG_NOSIGNAL) : 0;
+    ssize_t put =
+        is_owed(stream) ? send(stream->fd, pending->data, pending->length, MSG_NOSIGNAL) : 0;
     size_t gone = put >= 0 ? (size_t)put : errno == EAGAIN ? 0 : pending->length;
     buffer_consume(pending, gone);
     stream->delivered += gone;
-    if (stream->peer_closed && streams->acceptor.connect && (gone || stream->deadline == NO_DEADLINE))
+    if (stream->peer_closed && streams->acceptor.connect &&
+        (gone || stream->deadline == NO_DEADLINE))
         stream->deadline = now_ms() + LINGER_MS;
     if (stream->peer_ended && !pending->length)
         shutdown(stream->fd, SHUT_WR);
@@ -223,8 +225,8 @@ int64_t streams_plan(const Streams *streams, bool has_room, GArray *waits)
     int64_t deadline = NO_DEADLINE;
     for (unsigned i = 0; i < streams->all->len; i++) {
         const Stream *stream = streams->all->pdata[i];
-        short events = (has_room && may_read(streams, stream) ? POLLIN : 0) |
-                       (is_owed(stream) ? POLLOUT : 0);
+        short events =
+            (has_room && may_read(streams, stream) ? POLLIN : 0) | (is_owed(stream) ? POLLOUT : 0);
         struct pollfd wait = {events || !stream->hung_up ? stream->fd : -1, events};
         g_array_append_val(waits, wait);
         deadline = MIN(deadline, stream->deadline);

@@ -18,15 +18,16 @@ typedef struct {
     Tasks *tasks;
     GThreadPool *workers;
     GThreadPool *orders; /* has one thread, so that a machine's come in order */
-} Service;
+} Duty;
 
 /* Returns when the link has ended, and all that it had running in the foreground with it. */
-void service_run(Machines *machines, const Model *model, WebSocket *socket, LinkService terms, GError **why);
+void duty_run(Machines *machines, const Model *model, WebSocket *socket, LinkService terms,
+              GError **why);
 
 /* Gives the body of the answer. */
-typedef json_t *Responder(Service *service, json_t *body, GError **error);
+typedef json_t *Responder(Duty *duty, json_t *body, GError **error);
 
-Sandbox *service_sandbox(const Service *service, GError **error);
+Sandbox *duty_sandbox(const Duty *duty, GError **error);
 
 /* commands.c. With `names_program`, "command" is the program and "args" follow it. */
 bool command_from_body(json_t *body, bool names_program, Command *command, GError **error);

@@ -1,4 +1,4 @@
-#include "runner/service.h"
+#include "runner/duty.h"
 
 #include "runner/tasks.h"
 
@@ -6,24 +6,24 @@ enum {
     WORKERS_MAX = 256
 };
 
-Sandbox *service_sandbox(const Service *service, GError **error)
+Sandbox *duty_sandbox(const Duty *duty, GError **error)
 {
-    return machines_find(service->machines, MAIN_MACHINE, link_wait(service->link), error);
+    return machines_find(duty->machines, MAIN_MACHINE, link_wait(duty->link), error);
 }
 
-static json_t *respond_machine(Service *service, json_t *body, GError **error)
+static json_t *respond_machine(Duty *duty, json_t *body, GError **error)
 {
-    return machines_obey(service->machines, body, link_wait(service->link), error) ? json_object() : NULL;
+    return machines_obey(duty->machines, body, link_wait(duty->link), error) ? json_object() : NULL;
 }
 
-static json_t *respond_generate(Service *service, json_t *body, GError **error)
+static json_t *respond_generate(Duty *duty, json_t *body, GError **error)
 {
-    return model_generate(service->model, body, link_wait(service->link), error);
+    return model_generate(duty->model, body, link_wait(duty->link), error);
 }
 
-static json_t *respond_models(Service *service, G_GNUC_UNUSED json_t *body, GError **error)
+static json_t *respond_models(Duty *duty, G_GNUC_UNUSED json_t *body, GError **error)
 {
-    return model_list(service->model, link_wait(service->link), error);
+    return model_list(duty->model, link_wait(duty->link), error);
 }
 
 typedef struct {
@@ -68,47 +68,49 @@ static const Verb *verb_of(const json_t *message)
 /* Takes over `pointer`, a message. */
 static void answer(void *pointer, void *context)
 {
-    Service *service = context;
+    Duty *duty = context;
     json_auto_t *message = pointer;
     g_autoptr(GError) error = NULL;
     const Verb *verb = verb_of(message);
     const char *id = json_get_string(message, "id");
-    if (!link_check(service->link, NULL))
+    if (!link_check(duty->link, NULL))
         return;
     json_auto_t *body = message_body(message, NULL);
-    json_auto_t *result = verb ? verb->respond(service, body, &error)
+    json_auto_t *result = verb ? verb->respond(duty, body, &error)
                                : fail_null(&error, ERROR_INVALID, "unknown request type: %.100s",
                                            json_get_string(message, "type"));
     if (!id || (verb && !verb->answer))
         return;
-    link_send(service->link,
-              result ? message_new(id, verb->answer, g_steal_pointer(&result)) : message_from_error(id, error),
-              link_wait(service->link), NULL);
+    link_send(duty->link,
+              result ? message_new(id, verb->answer, g_steal_pointer(&result))
+                     : message_from_error(id, error),
+              link_wait(duty->link), NULL);
 }
 
 static void on_message(void *context, json_t *message)
 {
-    Service *service = context;
+    Duty *duty = context;
     const Verb *verb = verb_of(message);
     if (verb && !verb->answer)
-        answer(json_incref(message), service);
+        answer(json_incref(message), duty);
     else if (!message_is(message, "error"))
-        g_thread_pool_push(verb && verb->respond == respond_machine ? service->orders : service->workers,
+        g_thread_pool_push(verb && verb->respond == respond_machine ? duty->orders : duty->workers,
                            json_incref(message), NULL);
 }
 
-void service_run(Machines *machines, const Model *model, WebSocket *socket, LinkService terms, GError **why)
+void duty_run(Machines *machines, const Model *model, WebSocket *socket, LinkService terms,
+              GError **why)
 {
     g_autoptr(Link) link = link_new("the server", why);
     if (!link)
         return;
-    Service service = {machines, model, link, tasks_new()};
-    service.workers = g_thread_pool_new(answer, &service, WORKERS_MAX, false, NULL);
-    service.orders = g_thread_pool_new(answer, &service, 1, false, NULL);
+    Duty duty = {machines, model, link, tasks_new()};
+    duty.workers = g_thread_pool_new(answer, &duty, WORKERS_MAX, false, NULL);
+    duty.orders = g_thread_pool_new(answer, &duty, 1, false, NULL);
     terms.on_message = on_message;
-    terms.context = &service;
+    terms.context = &duty;
     link_serve(link, socket, &terms, why);
-    g_thread_pool_free(service.workers, false, true);
-    g_thread_pool_free(service.orders, false, true);
-    tasks_free(service.tasks);
+    g_thread_pool_free(duty.workers, false, true);
+    g_thread_pool_free(duty.orders, false, true);
+    tasks_free(duty.tasks);
 }
