@@ -1,0 +1,232 @@
+"""Each end against xbot's other end, as tests/xbot_peers.py plays it."""
+
+import base64
+import contextlib
+import os
+import time
+
+import pytest
+
+import hutch as sdk
+from harness import Hutch, eventually, is_alive
+from hutch import Sandbox
+from runner_support import SHARED_TOKEN, Runner, listed, open_port, web_server
+from xbot_peers import StockRunner, encode, xbot_server
+
+
+@pytest.fixture(scope="module")
+def server(programs):
+    with contextlib.closing(Hutch(programs)) as hutch:
+        hutch.url = open_port(hutch)
+        yield hutch
+
+
+@pytest.fixture(scope="module")
+def line(server):
+    with xbot_server() as (url, accept):
+        with Runner(server, "ours", "--server", f"{url}/ws/cli_user", "--token", "t") as runner:
+            line = accept()
+            line.workspace = runner.workspace
+            yield line
+
+
+def test_the_registration(line):
+    wanted = {"user_id": "cli_user", "auth_token": "t", "workspace": "/workspace"}
+    assert line.registration.items() >= (wanted | {"shell": "/bin/bash"}).items()
+    assert line.socket.ping().wait(20)
+    line.socket.send("rubbish")
+    assert line.ask("fly")[1]["code"] == "EINVAL"
+    assert line.ask("llm_models")[1]["code"] == "ENOTSUP"
+
+
+def test_exec(line):
+    argv = ["/bin/bash", "-l", "-c", "cat; echo $PWD $A >&2; exit 4"]
+    asked = {"command": "", "shell": False, "dir": "/tmp", "env": ["A=b"], "stdin": "<é>"}
+    assert line.ask("exec", args=argv, timeout=0, unknown=1, **asked) == (
+        "exec_result",
+        {"stdout": "<é>", "stderr": "/tmp b\n", "exit_code": 4, "timed_out": False},
+    )
+    assert len(line.sh("head -c 6M /dev/zero | tr '\\0' x")["stdout"]) == 6 << 20
+    assert line.ask("exec", shell=False, timeout=1)[1]["code"] == "EINVAL"
+
+
+def test_a_timeout_does_not_make_xbot_run_it_again(line):
+    result = line.sh("echo early; sleep 9", timeout=1)
+    assert (result["stdout"], result["exit_code"], result["timed_out"]) == ("early\n", 124, False)
+    assert "timed out" in result["stderr"]
+
+
+def test_files(line):
+    data = os.urandom(5 << 20)
+    assert line.ask("write_file", path="/workspace/a/b", data=encode(data), perm=0o750)[0] == "ok"
+    assert line.ask("write_file", path="a/b", data=encode(data), perm=0o644)[0] == "ok"
+    assert line.ask("write_file", path="a/b", data="not base64!")[1]["code"] == "EINVAL"
+    assert (line.workspace / "a/b").read_bytes() == data
+    assert base64.b64decode(line.ask("read_file", path="a/b")[1]["data"]) == data
+    assert line.ask("stat", path="a/b")[1]["mode"] == 0o750
+    assert line.ask("mkdir_all", path="a/c/d", perm=0o700)[0] == "ok"
+    assert line.ask("stat", path="a/c/d")[1]["mode"] == 1 << 31 | 0o700
+    entries = line.ask("read_dir", path="a")[1]["entries"]
+    assert [(entry["name"], entry["is_dir"]) for entry in entries] == [("b", False), ("c", True)]
+    assert line.ask("remove", path="a")[0] == "error"
+    assert [line.ask("remove_all", path="a")[0] for _ in range(2)] == ["ok", "ok"]
+    assert line.ask("stat", path="a")[1]["code"] == "ENOENT"
+    assert line.ask("read_file", path=str(line.workspace.parent / "home/identity"))[0] == "error"
+
+
+def test_background_tasks(line):
+    def start(id, command, **more):
+        return line.ask("bg_exec", task_id=id, command=command, shell=True, **more)
+
+    def status(id):
+        return line.ask("bg_status", task_id=id)[1]
+
+    assert start("short", "cat >> count; exit 2", stdin="once") == ("bg_started", {"task_id": "short"})
+    assert start("short", "echo twice >> count")[1]["code"] == "EEXIST"
+    start("long", "echo up; sleep 603")
+    eventually(lambda: status("short")["status"] == "failed" and status("long")["stdout"] == "up\n")
+    assert (status("short")["exit_code"], status("long")["status"]) == (2, "running")
+    assert (line.workspace / "count").read_text() == "once"
+    assert line.ask("bg_kill", task_id="long")[0] == "ok"
+    assert status("long")["status"] == "killed"
+    eventually(lambda: line.sh("pgrep sleep")["exit_code"] == 1)
+
+
+def test_streams(line):
+    assert line.ask("stdio_start", stream_id="s", command="tr", args=["a", "b"])[0] == "ok"
+    for number in range(200):
+        line.tell("stdio_write", stream_id="s", data=encode(b"a%d\n" % number))
+    assert line.ask("stdio_close", stream_id="s")[0] == "ok"
+    assert line.stream("s") == (b"".join(b"b%d\n" % number for number in range(200)), 0)
+    assert line.ask("stdio_close", stream_id="s")[1]["code"] == "ENOENT"
+
+    assert line.ask("pty_create", stream_id="p", command="/bin/sh", cols=0, rows=0)[0] == "ok"
+    line.tell("pty_stdin", stream_id="p", data=encode(b"stty size\n"))
+    line.stream("p", until=b"24 80")
+    line.tell("pty_resize", stream_id="p", cols=120, rows=40)
+    line.tell("pty_stdin", stream_id="p", data=encode(b"stty size\n"))
+    line.stream("p", until=b"40 120")
+    assert line.ask("pty_close", stream_id="p")[0] == "ok"
+    assert line.stream("p")[1] == 129
+
+
+def test_downloads_and_the_end_of_a_link(server):
+    with xbot_server() as (url, accept), web_server({"/file": (200, "text")}) as (site, _):
+        flags = ["--server", url, "--token", "t", "--user-id", "web-7", "--provider", "local"]
+        with Runner(server, "bare", *flags, env={"no_proxy": "127.0.0.1"}) as runner:
+            line = accept()
+            assert (line.path, line.registration["user_id"]) == ("/ws/web-7", "web-7")
+            got = line.ask("download_file", url=f"{site}/file", output_path="new/file")
+            assert got == ("ok", {"size": 6})
+            assert (runner.workspace / "new/file").read_text() == '"text"'
+            failed = line.ask("download_file", url=f"{site}/none", output_path="none")
+            assert "404" in failed[1]["message"]
+            line.ask("bg_exec", task_id="t", command="echo $$; exec sleep 604", shell=True)
+            pid = int(eventually(lambda: line.ask("bg_status", task_id="t")[1]["stdout"]))
+            line.socket.close()
+            assert accept().sh("echo again")["stdout"] == "again\n"
+            eventually(lambda: not is_alive(pid))
+
+
+@pytest.fixture
+def stock(server, tmp_path):
+    with StockRunner(server.url, SHARED_TOKEN, "theirs", tmp_path) as runner:
+        assert runner.welcome == {"type": "register_ok", "body": {"status": "ok"}}
+        yield runner
+    server.cli("runners", "rm", "theirs")
+
+
+@pytest.fixture
+def far(server, stock):
+    with Sandbox(home=server.home, runner="theirs") as sandbox:
+        yield sandbox
+
+
+def test_commands_on_xbots_runner(server, far, tmp_path):
+    assert listed(server, "theirs")["program"] == "xbot"
+    result = far.run("echo $PWD $A $PATH; echo no >&2; exit 3", env={"A": "b c"})
+    assert result.stdout == f"{tmp_path} b c {os.environ['PATH']}\n"
+    assert (result.stderr, result.returncode) == ("no\n", 3)
+    assert far.run(["no-such-program"]).returncode == 127
+    assert far.run("echo here", cwd="missing").stdout == ""
+    assert far.run("cat", input="é\n").stdout == "é\n"
+    assert far.run("od -An -tx1", input=b"\xfe\0").stdout == " fe 00\n"
+    assert far.run("printf '\\344\\275'; sleep 0.1; printf '\\240'").stdout == "你"
+    result = far.run("echo $$; sleep 9", timeout=0.5)
+    assert result.timed_out
+    eventually(lambda: not is_alive(int(result.stdout)))
+    with pytest.raises(sdk.TooLarge, match="16 MiB of output"):
+        far.run("head -c 17M /dev/zero | tr '\\0' x; sleep 9")
+    with pytest.raises(sdk.InvalidArgument, match="cannot act as another user"):
+        far.run("id", user="nobody")
+    with pytest.raises(sdk.UnsupportedFeature, match="cannot pause"):
+        far.pause()
+
+
+def test_streams_on_xbots_runner(server, far):
+    with far.exec("echo aside >&2; while read line; do echo got $line; done; exit 5") as process:
+        for word in ("one", "two"):
+            time.sleep(0.15)
+            process.stdin.write(f"{word}\n")
+            assert process.stdout.readline() == f"got {word}\n"
+        process.stdin.close()
+        result = process.result()
+        assert (result.returncode, result.stderr) == (5, "aside\n")
+    with far.exec("read line; test -t 0 && echo got $line", pty=True) as terminal:
+        terminal.resize(30, 100)
+        terminal.stdin.write("it\n")
+        assert "got it" in terminal.result().stdout
+
+    id = server.cli("exec", far.id, "-d", "-c", "echo $$; sleep 605").stdout.strip()
+    pid = int(eventually(lambda: server.cli("logs", far.id, id).stdout))
+    assert [each["exit"] for each in server.json("ps", far.id)] == [None]
+    far.stop()
+    eventually(lambda: not is_alive(pid))
+
+
+def test_files_on_xbots_runner(far, tmp_path, tmp_path_factory):
+    data = os.urandom(5 << 20)
+    far.files.write_bytes("a/b/large", data, mode=0o700)
+    far.files.write_bytes("a/b/large", b"more", append=True)
+    assert far.files.read_bytes("a/b/large") == data + b"more"
+    assert far.files.stat("a/b/large").mode == 0o700
+    assert [(entry.name, entry.type) for entry in far.files.list("a")] == [("b", "directory")]
+    copy = tmp_path_factory.mktemp("copy") / "a"
+    far.files.download("a", copy)
+    far.files.upload(copy, "back")
+    assert (tmp_path / "back/b/large").read_bytes() == data + b"more"
+    for error, action in (
+        (sdk.NoSuchFile, lambda: far.files.read_bytes("none")),
+        (sdk.NoSuchFile, lambda: far.files.remove("none", recursive=True)),
+        (sdk.IsADirectory, lambda: far.files.read_bytes("a")),
+        (sdk.DirectoryNotEmpty, lambda: far.files.remove("a")),
+        (sdk.TooLarge, lambda: far.run("truncate -s 65M huge") and far.files.read_bytes("huge")),
+    ):
+        with pytest.raises(error):
+            action()
+    far.files.remove("a", recursive=True)
+    assert not (tmp_path / "a").exists()
+
+
+def test_xbots_runner_is_cut_off_and_comes_back(server, stock, far, tmp_path):
+    with StockRunner(server.url, SHARED_TOKEN, "theirs", tmp_path) as twin:
+        assert "connected already" in twin.welcome["body"]["message"]
+    with far.exec("echo once >> count; echo started; sleep 606") as process:
+        process.stdin.close()
+        process.stdout.readline()
+        stock.socket.close()
+        with pytest.raises(sdk.SandboxEnded, match="runner theirs was cut off"):
+            process.wait()
+    with pytest.raises(sdk.SandboxEnded, match="is not connected"):
+        far.run("true")
+    with StockRunner(server.url, SHARED_TOKEN, "theirs", tmp_path):
+        assert far.run("cat count").stdout == "once\n"
+
+
+def test_a_runner_on_windows_gets_no_unix_shell(server, tmp_path):
+    with StockRunner(server.url, SHARED_TOKEN, "pc", tmp_path, shell="powershell.exe") as stock:
+        result = server.cli("run", "--runner", "pc", "-e", "A=b", "printenv", "A")
+    assert result.stdout == "b\n"
+    (request,) = stock.requests
+    assert request["type"] == "exec"
+    assert request["body"].items() >= {"args": ["printenv", "A"], "dir": str(tmp_path)}.items()
