@@ -161,7 +161,7 @@ def test_a_silent_line_is_given_up(server):
 
 
 def test_sandboxes_outlast_both_programs(new_hutch):
-    server = new_hutch()
+    server = new_hutch("user", config={})
     open_port(server)
     with join(server, "box") as runner:
         runner.connected()

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import hashlib
 import os
 import time
 
@@ -10,6 +11,7 @@ import pytest
 import hutch as sdk
 from harness import Hutch, eventually, is_alive
 from hutch import Sandbox
+from rawclient import Raw, target
 from runner_support import SHARED_TOKEN, Runner, listed, open_port, web_server
 from xbot_peers import StockRunner, encode, xbot_server
 
@@ -155,8 +157,8 @@ def test_commands_on_xbots_runner(server, far, tmp_path):
     result = far.run("echo $$; sleep 9", timeout=0.5)
     assert result.timed_out
     eventually(lambda: not is_alive(int(result.stdout)))
-    with pytest.raises(sdk.TooLarge, match="16 MiB of output"):
-        far.run("head -c 17M /dev/zero | tr '\\0' x; sleep 9")
+    assert far.run("printf '\\376\\0\\377' | tee /dev/stderr", binary=True).stderr == b"\xfe\0\xff"
+    assert is_alive(int(far.run("sleep 5 & echo $!").stdout))
     with pytest.raises(sdk.InvalidArgument, match="cannot act as another user"):
         far.run("id", user="nobody")
     with pytest.raises(sdk.UnsupportedFeature, match="cannot pause"):
@@ -172,6 +174,15 @@ def test_streams_on_xbots_runner(server, far):
         process.stdin.close()
         result = process.result()
         assert (result.returncode, result.stderr) == (5, "aside\n")
+    with far.exec("md5sum", binary=True) as process:
+        time.sleep(0.15)
+        process.stdin.write(data := os.urandom(1 << 20))
+        assert process.result().stdout[:32].decode() == hashlib.md5(data).hexdigest()
+    with Raw(server).upgrade(target(far, "/exec")) as idle:
+        idle.say({"command": "echo $$ > pid; exec yes"}).next_message()
+        pid = int(eventually(lambda: far.run("cat pid").stdout))
+        eventually(lambda: not is_alive(pid))
+        assert "ahead of its reader" in idle.rest()[-2]["error"]["message"]
     with far.exec("read line; test -t 0 && echo got $line", pty=True) as terminal:
         terminal.resize(30, 100)
         terminal.stdin.write("it\n")
@@ -225,8 +236,15 @@ def test_xbots_runner_is_cut_off_and_comes_back(server, stock, far, tmp_path):
 
 def test_a_runner_on_windows_gets_no_unix_shell(server, tmp_path):
     with StockRunner(server.url, SHARED_TOKEN, "pc", tmp_path, shell="powershell.exe") as stock:
-        result = server.cli("run", "--runner", "pc", "-e", "A=b", "printenv", "A")
-    assert result.stdout == "b\n"
-    (request,) = stock.requests
-    assert request["type"] == "exec"
-    assert request["body"].items() >= {"args": ["printenv", "A"], "dir": str(tmp_path)}.items()
+        with Sandbox(home=server.home, runner="pc") as far:
+            assert far.run(["printenv", "A"], env={"A": "b"}).stdout == "b\n"
+            asked = {"args": ["printenv", "A"], "dir": str(tmp_path)}
+            assert stock.requests[0]["body"].items() >= asked.items()
+            script = "printf '\\344\\275'; sleep 0.1; printf '\\240'; exit 2"
+            id = server.cli("exec", far.id, "-d", "sh", "-c", script).stdout.strip()
+            assert server.cli("logs", "-f", far.id, id, check=False).stdout == "你"
+            with far.exec(["cat"]) as process:
+                time.sleep(0.15)
+                process.stdin.write("echoed\n")
+                assert process.stdout.readline() == "echoed\n"
+        assert "/bin/sh" not in str(stock.requests)

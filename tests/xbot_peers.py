@@ -85,6 +85,7 @@ class StockRunner:
         self.socket = connect(f"{url}/ws/{user}", max_size=None, compression=None)
         self.workspace, self.processes, self.requests = workspace, {}, []
         self.stack = contextlib.ExitStack()
+        self.env = os.environ | {"TMPDIR": self.stack.enter_context(tempfile.TemporaryDirectory())}
         body = {"user_id": user, "auth_token": token, "workspace": str(workspace), "shell": shell}
         self.send({"type": "register", "user_id": user, "body": body})
         self.welcome = json.loads(self.socket.recv(20))
@@ -116,7 +117,7 @@ class StockRunner:
                     self.send(answer | {"id": message["id"]})
 
     def spawn(self, id, argv, **stdio):
-        process = subprocess.Popen(argv, cwd=self.workspace, start_new_session=True, **stdio)
+        process = subprocess.Popen(argv, cwd=self.workspace, env=self.env, start_new_session=True, **stdio)
         self.processes[id] = self.stack.enter_context(process)
         self.stack.callback(self.bg_kill, id)
         return process
@@ -126,7 +127,7 @@ class StockRunner:
             ["sh", "-c", command] if shell else args,
             input=stdin,
             cwd=dir or self.workspace,
-            env=os.environ | dict(variable.split("=", 1) for variable in env),
+            env=self.env | dict(variable.split("=", 1) for variable in env),
             capture_output=True,
             text=True,
             check=False,
@@ -151,7 +152,7 @@ class StockRunner:
             for name in ("stdout", "stderr")
         }
 
-    def bg_kill(self, task_id):
+    def bg_kill(self, task_id, **unused):
         if self.processes[task_id].poll() is None:
             os.killpg(self.processes[task_id].pid, signal.SIGKILL)
 

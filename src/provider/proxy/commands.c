@@ -20,15 +20,20 @@ static void put_report(Visit *visit, MessageType type, const Job *job)
     record_put(&visit->reply, type, process_report_members, &job->report);
 }
 
-/* As with hutch-guest, input that the command cannot take is dropped. */
-static void feed(const Visit *visit, const Job *job, Reader data)
+/* A command that would go on with a gap in its input is killed. */
+static void feed(const Visit *visit, Job *job, Reader data)
 {
     static const uint8_t eof[] = {CEOF};
+    g_autoptr(GError) error = NULL;
     if (!job->task || !job->tasks->feed)
         return;
     if (!data.left && (job->request.flags & EXEC_PTY))
         data = (Reader){eof, sizeof eof};
-    job->tasks->feed(job->task, data, wait_at_most(visit->wait, PATIENCE_MS), NULL);
+    if (job->tasks->feed(job->task, data, visit->wait, &error) ||
+        error_kind(error) == ERROR_CANCELLED)
+        return;
+    HOLD(&job->proxy->mutex);
+    job_kill(job, SIGKILL);
 }
 
 static void join(Job *job, Follower *follower)

@@ -45,7 +45,8 @@ typedef struct {
     /* Ends the command and all that it started. `poll` goes on to report that. */
     bool (*kill)(void *task, Wait wait, GError **error);
 
-    /* For streams. Empty `data` is the end of file. */
+    /* For streams. Empty `data` is the end of file. What the command no longer reads is dropped,
+     * and is no failure. */
     bool (*feed)(void *task, Reader data, Wait wait, GError **error);
 
     /* For terminals; may be NULL. */

@@ -8,6 +8,7 @@ remote = declare_dependency(
       'peer.c',
       'remote.c',
       'runners.c',
+      'stock-fifos.c',
       'stock-pipes.c',
       'stock-tasks.c',
       'stock.c',

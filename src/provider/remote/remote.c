@@ -10,7 +10,7 @@
 #include "wire/fd.h"
 
 enum {
-    START_PATIENCE_MS = 600000, /* the runner's template may have services */
+    START_PATIENCE_MS = 120000, /* the runner's template may have services */
     STOP_PATIENCE_MS = 10000,
 };
 

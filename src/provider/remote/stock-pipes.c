@@ -1,5 +1,3 @@
-/* Commands on xbot's runner whose output is pushed: its stdio streams and terminals. */
-
 #include "base/id.h"
 #include "base/lock.h"
 #include "provider/remote/stock.h"
@@ -10,27 +8,33 @@ enum {
     TURN_MS = 100,
 };
 
-typedef struct {
-    const char *start, *write, *close;
-} Verbs;
+/* Takes over `body`. */
+static bool tell(const Pipe *pipe, const char *type, json_t *body, Wait wait, GError **error)
+{
+    json_object_set_new(body, "stream_id", json_string(pipe->id));
+    return link_send(pipe->peer->link, message_new(NULL, type, body), wait, error);
+}
 
-static const Verbs stdio_verbs = {"stdio_start", "stdio_write", "stdio_close"};
-static const Verbs terminal_verbs = {"pty_create", "pty_stdin", "pty_close"};
+static bool close_pipe(void *pipe, Wait wait, GError **error)
+{
+    return tell(pipe, ((Pipe *)pipe)->is_terminal ? "pty_close" : "stdio_close", json_object(),
+                wait, error);
+}
 
-typedef struct {
-    Peer *peer;
-    const Verbs *verbs;
-    char *id;
-    /* The runner drops a stream's stderr, and cannot kill it. So on a POSIX machine there is a file
-     * with its pid on the first line, and then its stderr. This is a shell's word for it, or NULL.
-     */
-    char *side_file;
-
-    /* Under the peer's lock. */
-    Buffer unread;
-    bool overflowed, ended;
-    int returncode;
-} Pipe;
+/* Its reader may never come back, so what overflows is ended from here. */
+static void keep(Pipe *pipe, GBytes *data)
+{
+    Wait at_once = wait_at_most(WAIT_FOREVER, 0);
+    if (pipe->overflowed)
+        return;
+    pipe->overflowed = pipe->unread.length + g_bytes_get_size(data) > UNREAD_MAX;
+    if (!pipe->overflowed)
+        buffer_put(&pipe->unread, g_bytes_get_data(data, NULL), g_bytes_get_size(data));
+    else if (pipe->source)
+        tell(pipe, "bg_kill", json_pack("{s:s}", "task_id", pipe->source), at_once, NULL);
+    else
+        close_pipe(pipe, at_once, NULL);
+}
 
 void stock_take_push(void *context, json_t *message)
 {
@@ -46,9 +50,7 @@ void stock_take_push(void *context, json_t *message)
         pipe->ended = true;
         pipe->returncode = stock_returncode(body);
     } else if (data && (message_is(message, "stdio_data") || message_is(message, "pty_data"))) {
-        pipe->overflowed |= pipe->unread.length + g_bytes_get_size(data) > UNREAD_MAX;
-        if (!pipe->overflowed)
-            buffer_put(&pipe->unread, g_bytes_get_data(data, NULL), g_bytes_get_size(data));
+        keep(pipe, data);
     }
     g_cond_broadcast(&peer->news);
 }
@@ -62,120 +64,86 @@ static void list_pipe(Pipe *pipe, bool is_open)
         g_hash_table_remove(pipe->peer->pipes, pipe->id);
 }
 
-static void release(void *pointer)
+void pipe_free(void *pointer)
 {
     Pipe *pipe = pointer;
+    if (!pipe)
+        return;
     list_pipe(pipe, false);
     buffer_clear(&pipe->unread);
     peer_unref(pipe->peer);
-    g_free(pipe->side_file);
     g_free(pipe->id);
     g_free(pipe);
 }
 
-static void *start(const Verbs *verbs, void *backend, const ProxyCommand *command, Wait wait,
-                   GError **error)
+Pipe *pipe_start(Peer *peer, bool is_terminal, json_t *command, Wait wait, GError **error)
 {
-    Peer *peer = stock_reach(backend, error);
-    if (!peer)
-        return NULL;
-    Pipe *pipe = g_memdup2(&(Pipe){peer, verbs, id_new()}, sizeof *pipe);
-    g_autofree char *prelude = NULL;
-    if (verbs == &stdio_verbs && stock_is_posix(peer)) {
-        pipe->side_file = g_strdup_printf("\"${TMPDIR:-/tmp}/hutch-%s\"", pipe->id);
-        prelude =
-            g_strdup_printf("(umask 077; echo $$ >%s) && 2>>%s ", pipe->side_file, pipe->side_file);
-    }
-    json_t *body = stock_command(peer, command, prelude ?: "");
+    Pipe *pipe = g_memdup2(&(Pipe){peer_ref(peer), is_terminal, id_new()}, sizeof *pipe);
     /* Here the program stands apart from its arguments. */
-    json_t *words = json_object_get(body, "args");
-    json_object_set(body, "command", json_array_get(words, 0));
+    json_t *words = json_object_get(command, "args");
+    json_object_set(command, "command", json_array_get(words, 0));
     json_array_remove(words, 0);
-    json_object_update_new(body, json_pack("{s:s, s:i, s:i}", "stream_id", pipe->id, "rows",
-                                           (int)command->rows, "cols", (int)command->cols));
+    json_object_set_new(command, "stream_id", json_string(pipe->id));
     list_pipe(pipe, true);
-    if (stock_do(peer, verbs->start, body, wait, error))
+    if (stock_do(peer, is_terminal ? "pty_create" : "stdio_start", command, wait, error))
         return pipe;
-    release(pipe);
+    pipe_free(pipe);
     return NULL;
 }
 
-static void *start_stdio(void *backend, const ProxyCommand *command, Wait wait, GError **error)
+static bool has_news(const Pipe *pipe)
 {
-    return start(&stdio_verbs, backend, command, wait, error);
+    return pipe && (pipe->unread.length || pipe->ended);
 }
 
-static void *start_terminal(void *backend, const ProxyCommand *command, Wait wait, GError **error)
+void pipes_await(Peer *peer, const Pipe *first, const Pipe *second)
 {
-    return start(&terminal_verbs, backend, command, wait, error);
-}
-
-/* Runs a script that has the side file's path in $f. */
-static json_t *use_side_file(const Pipe *pipe, const char *script, Wait wait, GError **error)
-{
-    json_t *body = json_pack("{s:s+++, s:b, s:i}", "command", "f=", pipe->side_file, "; ", script,
-                             "shell", true, "timeout", 0);
-    return link_call(pipe->peer->link, "exec", body, wait, error);
-}
-
-static bool take_unread(Pipe *pipe, ProxyNews *news, GError **error)
-{
-    Peer *peer = pipe->peer;
+    int64_t deadline = g_get_monotonic_time() + TURN_MS * G_TIME_SPAN_MILLISECOND;
     HOLD(&peer->mutex);
-    if (!pipe->unread.length && !pipe->ended)
-        g_cond_wait_until(&peer->news, &peer->mutex,
-                          g_get_monotonic_time() + TURN_MS * G_TIME_SPAN_MILLISECOND);
+    while (!has_news(first) && !has_news(second) &&
+           g_cond_wait_until(&peer->news, &peer->mutex, deadline))
+        continue;
+}
+
+bool pipe_take(Pipe *pipe, Buffer *output, bool *ended, GError **error)
+{
+    HOLD(&pipe->peer->mutex);
     if (pipe->overflowed)
         return fail(error, ERROR_TOO_LARGE,
                     "the command was killed: it got 16 MiB ahead of its reader, and xbot's runner "
                     "cannot be slowed");
-    buffer_put(&news->output[0], pipe->unread.data, pipe->unread.length);
+    buffer_put(output, pipe->unread.data, pipe->unread.length);
     buffer_clear(&pipe->unread);
-    news->ended = pipe->ended;
-    news->returncode = pipe->returncode;
-    return pipe->ended || link_check(peer->link, error);
+    *ended = pipe->ended;
+    return pipe->ended || link_check(pipe->peer->link, error);
 }
 
-static bool poll_pipe(void *pointer, ProxyNews *news, Wait wait, GError **error)
+bool pipe_feed(void *pipe, Reader data, Wait wait, GError **error)
+{
+    if (!data.left)
+        return close_pipe(pipe, wait, error);
+    return tell(pipe, ((Pipe *)pipe)->is_terminal ? "pty_stdin" : "stdio_write",
+                json_pack("{s:o}", "data", json_from_data(data.data, data.left)), wait, error);
+}
+
+static void *start(void *backend, const ProxyCommand *command, Wait wait, GError **error)
+{
+    g_autoptr(Peer) peer = stock_reach(backend, error);
+    if (!peer)
+        return NULL;
+    json_t *body = stock_command(peer, command, "cd -- \"$0\" && exec \"$@\"");
+    json_object_update_new(
+        body, json_pack("{s:i, s:i}", "rows", (int)command->rows, "cols", (int)command->cols));
+    return pipe_start(peer, command->rows > 0, body, wait, error);
+}
+
+static bool poll_pipe(void *pointer, ProxyNews *news, G_GNUC_UNUSED Wait wait, GError **error)
 {
     Pipe *pipe = pointer;
-    if (!take_unread(pipe, news, error))
-        return false;
-    if (!news->ended || !pipe->side_file)
-        return true;
-    json_auto_t *result =
-        use_side_file(pipe, "sed 1d \"$f\" 2>&- | tail -c 1048576 >&2; rm -f \"$f\"", wait, error);
-    stock_take_output(result, (size_t[2]){0}, news);
-    return result != NULL;
-}
-
-/* Takes over `more`, which may be NULL. */
-static bool tell(const Pipe *pipe, const char *type, json_t *more, Wait wait, GError **error)
-{
-    json_t *body = more ?: json_object();
-    json_object_set_new(body, "stream_id", json_string(pipe->id));
-    return link_send(pipe->peer->link, message_new(NULL, type, body), wait, error);
-}
-
-static bool kill_pipe(void *pointer, Wait wait, GError **error)
-{
-    const Pipe *pipe = pointer;
-    if (pipe->side_file)
-        json_decref(use_side_file(pipe, "read -r pid <\"$f\" && kill -KILL \"$pid\"", wait, NULL));
-    return tell(pipe, pipe->verbs->close, NULL, wait, error);
-}
-
-static bool feed(void *pointer, Reader data, Wait wait, GError **error)
-{
-    const Pipe *pipe = pointer;
-    if (!data.left)
-        return tell(pipe, pipe->verbs->close, NULL, wait, error);
-    if (!tell(pipe, pipe->verbs->write,
-              json_pack("{s:o}", "data", json_from_data(data.data, data.left)), wait, error))
-        return false;
-    /* The runner takes each message on a thread of its own. A round trip keeps them in order. */
-    stock_do(pipe->peer, "stat", json_pack("{s:s}", "path", "."), wait, NULL);
-    return true;
+    pipes_await(pipe->peer, pipe, NULL);
+    bool is_well = pipe_take(pipe, &news->output[0], &news->ended, error);
+    news->returncode = news->ended ? pipe->returncode : 0;
+    return is_well;
 }
 
 static bool resize(void *pipe, unsigned rows, unsigned cols, Wait wait, GError **error)
@@ -184,5 +152,5 @@ static bool resize(void *pipe, unsigned rows, unsigned cols, Wait wait, GError *
                 wait, error);
 }
 
-const ProxyTasks stock_stdio = {start_stdio, poll_pipe, kill_pipe, feed, .release = release};
-const ProxyTasks stock_terminal = {start_terminal, poll_pipe, kill_pipe, feed, resize, release};
+const ProxyTasks stock_stdio = {start, poll_pipe, close_pipe, pipe_feed, .release = pipe_free};
+const ProxyTasks stock_terminal = {start, poll_pipe, close_pipe, pipe_feed, resize, pipe_free};

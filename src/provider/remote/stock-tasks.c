@@ -1,5 +1,3 @@
-/* Commands on xbot's runner, whose output is asked for. */
-
 #include <signal.h>
 
 #include "base/id.h"
@@ -23,8 +21,9 @@ typedef struct {
     bool doomed;
 } Task;
 
-/* The runner would swap a folder outside its workspace for that, without a word. */
-json_t *stock_command(const Peer *peer, const ProxyCommand *command, const char *prelude)
+/* The runner would swap a folder outside its workspace for that without a word, and it gives a task
+ * that has any variable no other. */
+json_t *stock_command(const Peer *peer, const ProxyCommand *command, const char *script)
 {
     json_auto_t *variables = json_array();
     for (char *const *variable = command->env; *variable; variable++)
@@ -33,27 +32,23 @@ json_t *stock_command(const Peer *peer, const ProxyCommand *command, const char 
     json_auto_t *argv = json_from_strings(command->argv);
     json_t *cwd = json_from_text(*command->cwd ? command->cwd : ".");
     if (!stock_is_posix(peer))
-        return json_pack("{s:s, s:O, s:O, s:o}", "command", "", "args", argv, "env", variables,
-                         "dir", cwd);
-    json_t *words = json_pack("[s, s, s++, o]", "/bin/sh", "-c", "cd -- \"$0\" && ", prelude,
-                              "exec env -- \"$@\"", cwd);
+        return json_pack("{s:s, s:b, s:O, s:O, s:o}", "command", "", "shell", false, "args", argv,
+                         "env", variables, "dir", cwd);
+    json_t *words = json_pack("[s, s, s, o, s, s]", "/bin/sh", "-c", script, cwd, "env", "--");
     json_array_extend(words, variables);
     json_array_extend(words, argv);
-    return json_pack("{s:s, s:o}", "command", "", "args", words);
+    return json_pack("{s:s, s:b, s:o}", "command", "", "shell", false, "args", words);
 }
 
 static json_t *command_with_input(const Peer *peer, const ProxyCommand *command, GError **error)
 {
     Reader input = command->input;
-    bool is_text = g_utf8_validate_len((const char *)input.data, input.left, NULL);
-    if (!is_text && !stock_is_posix(peer))
+    if (input.left && !g_utf8_validate_len((const char *)input.data, input.left, NULL))
         return fail_null(error, ERROR_UNSUPPORTED, "runner %s takes only text on stdin",
                          peer->name);
-    json_t *body = stock_command(peer, command, is_text ? "" : "base64 -d | ");
-    json_object_set_new(body, "shell", json_false());
+    json_t *body = stock_command(peer, command, "exec \"$@\"");
     if (input.left)
-        json_object_set_new(body, "stdin",
-                            (is_text ? json_from_bytes : json_from_data)(input.data, input.left));
+        json_object_set_new(body, "stdin", json_from_bytes(input.data, input.left));
     return body;
 }
 
@@ -64,7 +59,8 @@ int stock_returncode(const json_t *body)
     return code < 0 ? -SIGKILL : (int)MIN(code, UINT8_MAX);
 }
 
-void stock_take_output(const json_t *body, size_t seen[2], ProxyNews *news)
+/* Adds what `body` has in "stdout" and "stderr" past `seen`, and moves that on. */
+static void take_output(const json_t *body, size_t seen[2], ProxyNews *news)
 {
     for (int stream = 0; stream < 2; stream++) {
         const json_t *output = json_object_get(body, stream ? "stderr" : "stdout");
@@ -98,7 +94,7 @@ bool stock_run(void *backend, const ProxyCommand *command, ProxyNews *news, Wait
     news->ended = true;
     news->returncode = stock_returncode(result);
     news->timed_out = news->returncode != 0 && now_ms() >= deadline;
-    stock_take_output(result, (size_t[2]){0}, news);
+    take_output(result, (size_t[2]){0}, news);
     return result != NULL;
 }
 
@@ -151,7 +147,7 @@ static bool poll_task(void *pointer, ProxyNews *news, Wait wait, GError **error)
                fail(error, ERROR_GUEST, "runner %s gave a task no status", task->peer->name);
     news->ended = !g_str_equal(status, "running");
     news->returncode = g_str_equal(status, "killed") ? -SIGKILL : stock_returncode(answer);
-    stock_take_output(answer, task->seen, news);
+    take_output(answer, task->seen, news);
     /* The runner passes over a kill that comes before it has started the process. */
     if (task->doomed && !news->ended)
         kill_task(task, wait, NULL);

@@ -147,17 +147,14 @@ static void release(void *backend)
     g_free(stock);
 }
 
-#define OPERATIONS                                                                                 \
-    .background = &stock_background, .stdio = &stock_stdio, .terminal = &stock_terminal,           \
-    .read = read_file, .write = write_file, .stat = stat_file, .list = list_folder,                \
-    .mkdir = make_folder, .remove = remove_path, .release = release
+#define FILE_OPERATIONS read_file, write_file, stat_file, list_folder, make_folder, remove_path
 
 Proxy *stock_proxy_new(Runners *runners, const char *user, const Peer *peer)
 {
-    /* "exec" can be neither watched nor killed, so a task does better. But one that is given any
-     * variable gets no other, and on Windows there is no `env` to add them with. */
-    static const ProxyOperations posix = {OPERATIONS};
-    static const ProxyOperations windows = {.run = stock_run, OPERATIONS};
+    static const ProxyOperations posix = {
+        NULL, &fifos_background, &fifos_stdio, &stock_terminal, FILE_OPERATIONS, release};
+    static const ProxyOperations windows = {stock_run,       &stock_background, &stock_stdio,
+                                            &stock_terminal, FILE_OPERATIONS,   release};
     Stock stock = {runners, g_strdup(user), g_strdup(peer->name)};
     g_autofree char *what = g_strdup_printf("runner %s, which is xbot's,", peer->name);
     return proxy_new(stock_is_posix(peer) ? &posix : &windows, g_memdup2(&stock, sizeof stock),
