@@ -18,13 +18,14 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def open_port(hutch, **settings):
+def open_port(hutch, server=None, **settings):
     """Gives a daemon a port for runners, and returns its URL."""
-    port = free_port()
+    port = settings.pop("ws_port", None) or free_port()
     config = {
         "sandbox": {"template": "host", "ws_port": port, "auth_token": SHARED_TOKEN, **settings},
         "computer_use": {"require_admin": False},
     }
+    config["server"] = server or {}
     hutch.home.mkdir(exist_ok=True)
     (hutch.home / "config.json").write_text(json.dumps(config))
     hutch.cli("runners")
@@ -95,13 +96,13 @@ def join(hutch, name, *arguments, user=None, server=None, **options):
 
 
 class Relay:
-    """Stands between a runner and its server: to cut the line, to mute it, or to add TLS."""
+    """Stands between a runner and its server: to cut the line or to mute it."""
 
-    def __init__(self, url, tls=None):
+    def __init__(self, url):
         self.target = ("127.0.0.1", int(url.rpartition(":")[2]))
         self.listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"{'wss' if tls else 'ws'}://127.0.0.1:{self.listener.getsockname()[1]}"
-        self.tls, self.lines, self.muted = tls, [], []
+        self.url = f"ws://127.0.0.1:{self.listener.getsockname()[1]}"
+        self.lines, self.muted, self.is_up = [], [], True
         threading.Thread(target=self.accept, daemon=True).start()
 
     def accept(self):
@@ -111,17 +112,16 @@ class Relay:
                 threading.Thread(target=self.carry, args=[line], daemon=True).start()
 
     def carry(self, near):
-        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-            stack.enter_context(near)
-            if self.tls:
-                near = stack.enter_context(self.tls.wrap_socket(near, server_side=True))
-            far = stack.enter_context(socket.create_connection(self.target))
+        with contextlib.suppress(OSError), near, socket.create_connection(self.target) as far:
             self.lines.append(near)
-            while data := (ready := select.select([near, far], [], [])[0][0]).recv(1 << 16):
+            while self.is_up and (
+                data := (ready := select.select([near, far], [], [])[0][0]).recv(1 << 16)
+            ):
                 if near not in self.muted:
                     (far if ready is near else near).sendall(data)
 
     def cut(self):
+        self.is_up = False
         self.lines[-1].shutdown(socket.SHUT_RDWR)
 
     def mute(self):

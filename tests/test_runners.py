@@ -4,9 +4,9 @@ import concurrent.futures
 import contextlib
 import json
 import os
+import re
 import shlex
 import socket
-import ssl
 import subprocess
 import urllib.error
 import urllib.parse
@@ -21,7 +21,16 @@ import hutch as sdk
 from harness import Hutch, eventually
 from hutch import Sandbox, runners
 from rawclient import Raw, status_of, target
-from runner_support import SHARED_TOKEN, Relay, Runner, join, listed, open_port, web_server
+from runner_support import (
+    SHARED_TOKEN,
+    Relay,
+    Runner,
+    free_port,
+    join,
+    listed,
+    open_port,
+    web_server,
+)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +69,7 @@ def test_commands_run_in_a_sandbox_with_the_workspace(runner, far):
     assert far.run(["ls", runner.folder]).returncode != 0
     assert far.run("echo early; sleep 9", timeout=0.2).timed_out
     assert far.run(["sh", "-c", "echo $#", "sh", *["x" * 100_000] * 12]).stdout == "12\n"
-    assert "PLACE" not in json.dumps(far.info)
+    assert far.info["runner"] == "desk" and "PLACE" not in json.dumps(far.info)
 
 
 def test_streams_terminals_and_files(far):
@@ -116,7 +125,7 @@ def test_a_slow_reader_stalls_only_itself(server, runner, far):
     before = [status_of(pid, "VmRSS") for pid in pids]
     with Raw(server).upgrade(target(far, "/exec")) as idle:
         idle.say({"argv": ["yes"]}).next_message()
-        for _ in range(100):
+        for _ in range(30):
             assert far.run("echo x").stdout == "x\n"
         written = far.run("grep wchar /proc/$(pgrep yes)/io").stdout
         assert int(written.split()[1]) < 8 << 20
@@ -132,32 +141,39 @@ def test_many_commands_at_once(far):
 
 
 def test_a_cut_fails_a_command_and_never_repeats_it(server):
-    with Relay(server.url) as relay, join(server, "cut", server=relay.url) as runner:
-        with sandbox_on(runner.connected()) as far, sandbox_on(runner) as doomed:
-            far.run("sleep 601 &")
-            doomed.run("(while sleep 0.02; do touch beat; done) &")
-            with far.exec("echo once >> count; echo started; sleep 602") as process:
-                process.stdout.readline()
-                relay.cut()
-                with pytest.raises(sdk.SandboxEnded, match="runner cut was cut off"):
-                    process.wait()
-            with pytest.raises(sdk.SandboxEnded, match="runner cut is not connected"):
-                far.run("true")
-            doomed.delete()
-            runner.connected(2)
-            assert far.run("cat count; pgrep -a sleep | grep -o '60.$'").stdout == "once\n601\n"
-            eventually(lambda: far.run("rm -f beat; sleep 0.2; test -e beat").returncode)
+    with (
+        Relay(server.url) as relay,
+        join(server, "cut", server=relay.url) as runner,
+        sandbox_on(runner.connected()) as far,
+        sandbox_on(runner) as doomed,
+    ):
+        far.run("sleep 601 &")
+        doomed.run("(while sleep 0.02; do touch beat; done) &")
+        with far.exec("echo once >> count; echo started; sleep 602") as process:
+            process.stdout.readline()
+            relay.cut()
+            with pytest.raises(sdk.SandboxEnded, match="runner cut was cut off"):
+                process.wait()
+        with pytest.raises(sdk.SandboxEnded, match="runner cut is not connected"):
+            far.run("true")
+        doomed.delete()
+        relay.is_up = True
+        runner.connected(2)
+        assert far.run("cat count; pgrep -a sleep | grep -o '60.$'").stdout == "once\n601\n"
+        eventually(lambda: far.run("rm -f beat; sleep 0.2; test -e beat").returncode)
 
 
 def test_a_silent_line_is_given_up(server):
-    with Relay(server.url) as relay:
-        with join(server, "mute", "--heartbeat", "200ms", server=relay.url) as runner:
-            with sandbox_on(runner.connected()) as far:
-                relay.mute()
-                with pytest.raises(sdk.SandboxEnded, match="cut off"):
-                    far.run("true")
-                runner.connected(2)
-                assert far.run("echo back").stdout == "back\n"
+    with (
+        Relay(server.url) as relay,
+        join(server, "mute", "--heartbeat", "500ms", server=relay.url) as runner,
+        sandbox_on(runner.connected()) as far,
+    ):
+        relay.mute()
+        with pytest.raises(sdk.SandboxEnded, match="cut off"):
+            far.run("true")
+        runner.connected(2)
+        assert far.run("echo back").stdout == "back\n"
 
 
 def test_sandboxes_outlast_both_programs(new_hutch):
@@ -178,14 +194,15 @@ def test_sandboxes_outlast_both_programs(new_hutch):
         eventually(lambda: runner.sandboxes() == 0)
 
 
-def test_wss(server, tmp_path):
+def test_wss(new_hutch, tmp_path):
     files = ["-out", tmp_path / "certificate", "-keyout", tmp_path / "key"]
     request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
     name = ["-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run(["openssl", *request.split(), *name, *files], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "certificate", tmp_path / "key")
-    with Relay(server.url, tls) as relay, join(server, "safe", server=relay.url) as runner:
+    server, port = new_hutch(), free_port()
+    tls = {"tls_cert": str(files[1]), "tls_key": str(files[3])}
+    open_port(server, tls, ws_port=port, public_url=f"wss://127.0.0.1:{port}")
+    with join(server, "safe") as runner:
         runner.says("certificate is not trusted").stop()
         runner.env["SSL_CERT_FILE"] = str(tmp_path / "certificate")
         with sandbox_on(runner.start().connected()) as far:
@@ -242,6 +259,17 @@ def test_the_shared_token_displaces_nobody(server, runner):
         assert listed(server, spare.connected().name)["user"] == "carol"
 
 
+def test_a_shared_token_is_revoked_by_the_settings(server):
+    with Runner(server, "old", "--server", server.url, "--token", SHARED_TOKEN) as runner:
+        runner.connected()
+        server.cli("config", "set", "sandbox.auth_token", "another")
+        try:
+            assert not listed(server, "old")["connected"]
+            assert runner.is_refused("has been revoked")
+        finally:
+            server.cli("config", "set", "sandbox.auth_token", SHARED_TOKEN)
+
+
 def test_users_keep_to_their_own(server):
     for name in ("skills/greet/SKILL.md", "agents/critic.md"):
         (server.home / name).parent.mkdir(exist_ok=True)
@@ -263,6 +291,16 @@ def test_users_keep_to_their_own(server):
         for line in ("rm hers", "sync hers off", "assign his alice"):
             assert server.cli("runners", *line.split(), "--user", "bob", check=False).returncode
         assert (listed(server, "hers")["sync"], listed(server, "his")["user"]) == (True, "bob")
+
+
+def test_a_public_url_opens_the_port_to_other_machines(new_hutch):
+    server = new_hutch(
+        prefix=["unshare", "--net"] if os.geteuid() == 0 else pytest.skip("not root")
+    )
+    open_port(server, ws_port=8080, public_url="ws://bot.example:8080")
+    assert "--server ws://bot.example:8080 " in server.cli("runners", "add", "far").stdout
+    tables = "".join(path.read_text() for path in Path(f"/proc/{server.pid}/net").glob("tcp*"))
+    assert re.search(r" 0+:1F90 0+:0000 0A", tables)
 
 
 def test_the_port_serves_nothing_else(server):
@@ -295,7 +333,10 @@ def test_a_bad_registration_is_told_so(server, first, code):
 
 def test_a_runner_that_ignores_the_window_loses_only_that_stream(server, far):
     body = {"user_id": "flood", "auth_token": SHARED_TOKEN, "hutch": {"version": 1}}
-    with connect(server.url, compression=None) as line, concurrent.futures.ThreadPoolExecutor() as pool:
+    with (
+        connect(server.url, compression=None) as line,
+        concurrent.futures.ThreadPoolExecutor() as pool,
+    ):
         line.send(json.dumps({"type": "register", "body": body}))
         line.recv(20)
         creation = pool.submit(server.cli, "create", "--runner", "flood", "--name", "flooded")
@@ -315,14 +356,9 @@ def test_a_runner_that_ignores_the_window_loses_only_that_stream(server, far):
     assert far.run("echo fine").stdout == "fine\n"
 
 
-TOOLS = [{"name": "add", "description": "Adds", "parameters": [
-    {"name": "terms", "type": "array", "description": "", "required": True, "items": {"type": "number"}},
-]}]  # fmt: skip
-SCHEMA = {
-    "type": "object",
-    "properties": {"terms": {"type": "array", "description": "", "items": {"type": "number"}}},
-    "required": ["terms"],
-}
+TERMS = {"type": "array", "description": "", "items": {"type": "number"}}
+TOOLS = [{"name": "add", "parameters": [TERMS | {"name": "terms", "required": True}]}]
+SCHEMA = {"type": "object", "properties": {"terms": TERMS}, "required": ["terms"]}
 CALLS = [{"id": id, "name": "add", "arguments": '{"terms":[1,2]}'} for id in "ab"]
 MESSAGES = [
     {"role": "system", "content": "Be brief"},

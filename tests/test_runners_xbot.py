@@ -25,11 +25,13 @@ def server(programs):
 
 @pytest.fixture(scope="module")
 def line(server):
-    with xbot_server() as (url, accept):
-        with Runner(server, "ours", "--server", f"{url}/ws/cli_user", "--token", "t") as runner:
-            line = accept()
-            line.workspace = runner.workspace
-            yield line
+    with (
+        xbot_server() as (url, accept),
+        Runner(server, "ours", "--server", f"{url}/ws/cli_user", "--token", "t") as runner,
+    ):
+        line = accept()
+        line.workspace = runner.workspace
+        yield line
 
 
 def test_the_registration(line):
@@ -83,7 +85,10 @@ def test_background_tasks(line):
     def status(id):
         return line.ask("bg_status", task_id=id)[1]
 
-    assert start("short", "cat >> count; exit 2", stdin="once") == ("bg_started", {"task_id": "short"})
+    assert start("short", "cat >> count; exit 2", stdin="once") == (
+        "bg_started",
+        {"task_id": "short"},
+    )
     assert start("short", "echo twice >> count")[1]["code"] == "EEXIST"
     start("long", "echo up; sleep 603")
     eventually(lambda: status("short")["status"] == "failed" and status("long")["stdout"] == "up\n")

@@ -108,7 +108,10 @@ class StockRunner:
             for text in self.socket:
                 self.requests.append(message := json.loads(text))
                 try:
-                    answer = {"type": "ok", "body": getattr(self, message["type"])(**message["body"])}
+                    answer = {
+                        "type": "ok",
+                        "body": getattr(self, message["type"])(**message["body"]),
+                    }
                 except OSError as error:
                     code = "ENOENT" if isinstance(error, FileNotFoundError) else "EIO"
                     words = f"{message['type']}: {error.strerror.lower()}"
@@ -117,7 +120,9 @@ class StockRunner:
                     self.send(answer | {"id": message["id"]})
 
     def spawn(self, id, argv, **stdio):
-        process = subprocess.Popen(argv, cwd=self.workspace, env=self.env, start_new_session=True, **stdio)
+        process = subprocess.Popen(
+            argv, cwd=self.workspace, env=self.env, start_new_session=True, **stdio
+        )
         self.processes[id] = self.stack.enter_context(process)
         self.stack.callback(self.bg_kill, id)
         return process
@@ -183,7 +188,9 @@ class StockRunner:
 
     def pty_create(self, stream_id, command, args, **unused):
         ours, theirs = pty.openpty()
-        process = self.spawn(stream_id, [command, *args], stdin=theirs, stdout=theirs, stderr=theirs)
+        process = self.spawn(
+            stream_id, [command, *args], stdin=theirs, stdout=theirs, stderr=theirs
+        )
         process.terminal = ours
         os.close(theirs)
         self.forward("pty", stream_id, ours)

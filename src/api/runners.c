@@ -55,19 +55,20 @@ bool patch_runner(Request *request, GError **error)
                                                      request_segment(request, 0), changes, error));
 }
 
-static bool ask_model(Request *request, const char *type, json_t *body, GError **error)
+static bool ask_model(Request *request, const Principal *principal, const char *type, json_t *body,
+                      GError **error)
 {
-    Principal principal;
-    return requested_principal(request, &principal, error) &&
-           respond_json(request, STATUS_OK,
-                        runners_ask_model(runners_of(request), &principal,
+    return respond_json(request, STATUS_OK,
+                        runners_ask_model(runners_of(request), principal,
                                           request_segment(request, 0), type, json_incref(body),
                                           request_wait(request), error));
 }
 
 bool get_runner_models(Request *request, GError **error)
 {
-    return ask_model(request, "llm_models", NULL, error);
+    Principal principal;
+    return requested_principal(request, &principal, error) &&
+           ask_model(request, &principal, "llm_models", NULL, error);
 }
 
 /* The body is passed on as it is, so these only check it. */
@@ -92,7 +93,9 @@ bool post_runner_generate(Request *request, GError **error)
         {"thinking_mode", check_text},
         {0},
     };
-    json_auto_t *body = request_body(request, error);
+    Principal principal;
+    json_auto_t *body =
+        requested_principal(request, &principal, error) ? request_body(request, error) : NULL;
     return body && fields_read(fields, body, &(char){0}, error) &&
-           ask_model(request, "llm_generate", body, error);
+           ask_model(request, &principal, "llm_generate", body, error);
 }

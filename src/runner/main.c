@@ -91,7 +91,7 @@ static bool run(GError **error)
     g_auto(Parts) parts = {0};
     if (!address || !quarters_claim(&quarters, &options, error) ||
         !parts_set_process_up(&quarters.home, &endings, error) ||
-        !parts_start(&parts, &quarters.home, error))
+        !parts_start(&parts, &quarters.home, (Start){0}, error))
         return false;
     Work job = {&parts, &quarters, {&options, address, quarters.identity}};
     bool served = work_until_ended(&job, &endings, error);

@@ -1,16 +1,12 @@
 /* The port that runners dial. It serves nothing else, and a runner's first message has its token.
  */
 
-#include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <nettle/memops.h>
-#include <sys/socket.h>
 
 #include "base/id.h"
+#include "http/tcp.h"
 #include "provider/remote/internal.h"
 #include "provider/remote/stock.h"
-#include "wire/fd.h"
 
 enum {
     REGISTRATION_MAX = 16 << 10,
@@ -144,10 +140,14 @@ static void keep(G_GNUC_UNUSED void *runners)
 {
 }
 
-static bool admit_anyone(G_GNUC_UNUSED Request *request, G_GNUC_UNUSED Principal *principal,
-                         G_GNUC_UNUSED GError **error)
+/* Whoever is let in here has but seconds to show a token, and no way to linger. */
+static bool admit_websockets(Request *request, G_GNUC_UNUSED Principal *principal, GError **error)
 {
-    return true;
+    return (request_header(request, "Sec-WebSocket-Key") &&
+            g_strcmp0(request_header(request, "Sec-WebSocket-Version"), "13") == 0 &&
+            g_strcmp0(request_header(request, "Content-Length") ?: "0", "0") == 0 &&
+            !request_header(request, "Transfer-Encoding")) ||
+           fail(error, ERROR_NOT_FOUND, "this port serves only the WebSockets of runners");
 }
 
 static bool get_link(Request *request, GError **error)
@@ -160,29 +160,6 @@ char *runners_url(const Config *config)
     const char *url = config->sandbox.public_url;
     return url && *url ? g_strdup(url)
                        : g_strdup_printf("ws://127.0.0.1:%d", (int)config->sandbox.ws_port);
-}
-
-/* Connections inherit TCP_NODELAY. */
-static int listen_at(const void *address, socklen_t size)
-{
-    int family = ((const struct sockaddr *)address)->sa_family;
-    auto_fd fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
-        (family == AF_INET6 &&
-         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) < 0) ||
-        bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0)
-        return -1;
-    return fd_steal(&fd);
-}
-
-static int listen_on(uint16_t port, bool is_public)
-{
-    struct sockaddr_in6 v6 = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_ANY_INIT};
-    struct sockaddr_in v4 = {
-        AF_INET, htons(port), {htonl(is_public ? INADDR_ANY : INADDR_LOOPBACK)}};
-    int fd = is_public ? listen_at(&v6, sizeof v6) : -1;
-    return fd >= 0 ? fd : listen_at(&v4, sizeof v4);
 }
 
 static bool names_other_machines(const char *url)
@@ -203,10 +180,27 @@ void runners_stop_admitting(Runners *runners)
 void runners_stop_listening(Runners *runners)
 {
     g_clear_pointer(&runners->server, server_stop);
-    runners->port = 0;
+    g_clear_pointer(&runners->post, g_free);
+    g_clear_pointer(&runners->certificate, g_free);
+    g_clear_pointer(&runners->key, g_free);
 }
 
-bool runners_listen(Runners *runners, GError **error)
+static bool speaks_tls(const Config *config)
+{
+    return g_str_has_prefix(config->sandbox.public_url ?: "", "wss://") &&
+           config->server.tls_cert && config->server.tls_key;
+}
+
+static int open_port(const Config *config, GError **error)
+{
+    uint16_t port = (uint16_t)config->sandbox.ws_port;
+    if (!names_other_machines(config->sandbox.public_url))
+        return tcp_listen("127.0.0.1", port, error);
+    int both = tcp_listen("::", port, NULL);
+    return both >= 0 ? both : tcp_listen("0.0.0.0", port, error);
+}
+
+static bool start_server(Runners *runners, const Config *config, GError **error)
 {
     static const Route routes[] = {
         {"GET", "/", get_link, FOR_USERS},
@@ -214,21 +208,29 @@ bool runners_listen(Runners *runners, GError **error)
         {"GET", "/ws/{user}", get_link, FOR_USERS},
         {0},
     };
+    if (speaks_tls(config) &&
+        (!g_file_get_contents(config->server.tls_cert, &runners->certificate, NULL, error) ||
+         !g_file_get_contents(config->server.tls_key, &runners->key, NULL, error)))
+        return false;
+    ServerOptions options = {routes,           runners,
+                             admit_websockets, runners->certificate,
+                             runners->key,     .meets_strangers = true};
+    int listener = open_port(config, error);
+    return listener >= 0 && (runners->server = server_start(listener, options, error));
+}
+
+bool runners_listen(Runners *runners, GError **error)
+{
     HOLD(&runners->listening);
     g_autoptr(Config) config = settings_get(runners->settings);
-    int64_t port = config->sandbox.ws_port;
-    bool is_public = names_other_machines(config->sandbox.public_url);
-    if (port == runners->port && is_public == runners->is_public)
+    g_autofree char *post =
+        g_strdup_printf("%d %d %d", (int)config->sandbox.ws_port,
+                        names_other_machines(config->sandbox.public_url), speaks_tls(config));
+    if (g_strcmp0(post, runners->post) == 0)
         return true;
     runners_stop_listening(runners);
-    runners->is_public = is_public;
-    if (!port)
-        return true;
-    int listener = listen_on((uint16_t)port, is_public);
-    if (listener < 0)
-        return fail(error, ERROR_CONFLICT, "sandbox.ws_port: cannot listen on port %d: %s",
-                    (int)port, g_strerror(errno));
-    runners->server = server_start(listener, (ServerOptions){routes, runners, admit_anyone}, error);
-    runners->port = runners->server ? port : 0;
-    return runners->server != NULL;
+    if (config->sandbox.ws_port && !start_server(runners, config, error))
+        return fail_prefix(error, "sandbox.ws_port is not served: ");
+    runners->post = g_steal_pointer(&post);
+    return true;
 }

@@ -22,8 +22,8 @@ struct Runners {
 
     GMutex listening; /* spans a change of the endpoint, and comes before the other */
     Server *server;
-    int64_t port;
-    bool is_public;
+    char *post; /* tells one way of listening from another */
+    char *certificate, *key;
 
     GMutex mutex;
     GPtrArray *all; /* of Runner, the oldest first */
