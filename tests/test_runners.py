@@ -57,8 +57,8 @@ def far(runner):
 
 
 def tool(server, user, runner, name, **arguments):
-    options = urllib.parse.quote(json.dumps({"runner": runner}))
-    return server.api("POST", f"/v1/tools/{name}?user={user}&options={options}", arguments)
+    query = {"options": json.dumps({"runner": runner})} | ({"user": user} if user else {})
+    return server.api("POST", f"/v1/tools/{name}?{urllib.parse.urlencode(query)}", arguments)
 
 
 def test_commands_run_in_a_sandbox_with_the_workspace(runner, far):
@@ -226,6 +226,19 @@ def test_local_is_the_machine_and_sees_no_secret(server, tmp_path):
             sandbox_on(runner, network="offline")
 
 
+def test_a_runner_that_is_set_up_anew_gets_new_sandboxes(server, tmp_path):
+    with join(server, "moved", "--provider", "local") as runner, sandbox_on(runner.connected()) as old:
+        tool(server, "", "moved", "write_file", path="first", content="")
+        runner.stop()
+        runner.command += ["--workspace", tmp_path]
+        runner.start().connected()
+        eventually(lambda: old.info["state"] == "stopped")
+        with pytest.raises(sdk.Conflict, match="make a new sandbox"):
+            old.start()
+        tool(server, "", "moved", "write_file", path="second", content="")
+        assert (os.listdir(runner.workspace), os.listdir(tmp_path)) == (["first"], ["second"])
+
+
 def test_the_join_line_and_a_revoked_token(server):
     words = shlex.split(server.cli("runners", "add", "it's").stdout)
     assert words[:3] + words[-2:] == ["hutch", "runner", "--server", "--name", "it's"]
@@ -239,7 +252,7 @@ def test_the_join_line_and_a_revoked_token(server):
         assert far.run("echo still").stdout == "still\n"
         server.cli("runners", "rm", "it's")
         assert runner.is_refused("has been revoked")
-        assert far.info["state"] == "stopped"
+        eventually(lambda: far.info["state"] == "stopped")
 
 
 def test_the_shared_token_displaces_nobody(server, runner):

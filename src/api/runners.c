@@ -47,7 +47,7 @@ bool patch_runner(Request *request, GError **error)
     json_auto_t *body =
         requested_principal(request, &principal, error) ? request_body(request, error) : NULL;
     bool understood = body && fields_read(fields, body, &changes, error);
-    g_autofree char *user = (char *)changes.user;
+    G_GNUC_UNUSED g_autofree char *user = (char *)changes.user;
     changes.assigns = json_object_get(body, "user") != NULL;
     changes.switches_sync = json_is_boolean(json_object_get(body, "sync"));
     return understood && respond_json(request, STATUS_OK,

@@ -170,7 +170,7 @@ static void amend(void *machines, const char *name, const Frame *frame, Buffer *
     ExecRequest request = {0};
     g_autoptr(Sandbox) sandbox = frame->type == REQUEST_EXEC ? find(machines, name, NULL) : NULL;
     bool is_command = sandbox && record_get(frame->payload, exec_request_members, &request);
-    g_autofree char **argv = request.argv;
+    G_GNUC_UNUSED g_autofree char **argv = request.argv;
     g_autofree char **given = request.env;
     if (!is_command) {
         frame_put(frames, frame->type, frame->payload.data, frame->payload.left);

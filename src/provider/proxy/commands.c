@@ -20,12 +20,18 @@ static void put_report(Visit *visit, MessageType type, const Job *job)
     record_put(&visit->reply, type, process_report_members, &job->report);
 }
 
+static bool has_ended(const Job *job)
+{
+    HOLD(&job->proxy->mutex);
+    return job->report.flags & PROCESS_ENDED;
+}
+
 /* A command that would go on with a gap in its input is killed. */
 static void feed(const Visit *visit, Job *job, Reader data)
 {
     static const uint8_t eof[] = {CEOF};
     g_autoptr(GError) error = NULL;
-    if (!job->task || !job->tasks->feed)
+    if (!job->task || !job->tasks->feed || has_ended(job))
         return;
     if (!data.left && (job->request.flags & EXEC_PTY))
         data = (Reader){eof, sizeof eof};
@@ -96,9 +102,10 @@ static bool gather_input(Visit *visit, Job *job, bool *ended, GError **error)
     bool has_streams = visit->proxy->operations->stdio != NULL;
     bool received = true;
     Frame frame = {0};
+    int64_t deadline = now_ms() + INPUT_PAUSE_MS;
     while (received && frame.type != MESSAGE_END && job->input.length <= PROXY_INPUT_MAX) {
         bool is_patient = !has_streams && job->input.length;
-        visit->channel.wait.deadline = is_patient ? NO_DEADLINE : now_ms() + INPUT_PAUSE_MS;
+        visit->channel.wait.deadline = is_patient ? NO_DEADLINE : deadline;
         if ((received = channel_receive(&visit->channel, &frame)))
             buffer_put(&job->input, frame.payload.data, frame.payload.left);
     }

@@ -174,12 +174,13 @@ bool proxy_answer_about_file(Visit *visit, MessageType type, Reader payload, GEr
     };
     const Proxy *proxy = visit->proxy;
     Errand errand = {visit, proxy->operations, proxy->backend};
-    if (type >= COUNT(errands) || !record_get(payload, file_request_members, &errand.request))
+    if (type >= COUNT(errands) || !errands[type].run ||
+        !record_get(payload, file_request_members, &errand.request))
         return proxy_fail_unsupported(proxy, "serve this kind of request", error);
     if (!proxy_check_actor(proxy, errand.request.actor, error))
         return false;
-    g_autofree char *path = errand.path =
-        proxy_resolve_path(errand.request.actor.workdir, errand.request.path);
+    g_autofree char *path = proxy_resolve_path(errand.request.actor.workdir, errand.request.path);
+    errand.path = path;
     if (!errands[type].run(&errand, error))
         return fail_prefix(error, "cannot %s %s: ", errands[type].verb, errand.request.path);
     if (errands[type].last)

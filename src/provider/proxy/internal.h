@@ -94,8 +94,8 @@ typedef struct {
     bool input_ended;
 } Errand;
 
-/* These two are a Source and a Sink of DATA. */
-ssize_t errand_receive(void *errand, void *data, size_t size);
+/* These two are a Source and a Sink of DATA, whose context is the Errand. */
+ssize_t errand_receive(void *pointer, void *data, size_t size);
 bool errand_send(void *errand, const void *data, size_t size);
 
 /* The entry's strings are left out. */

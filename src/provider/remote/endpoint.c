@@ -67,18 +67,21 @@ static Runner *identify(Runners *runners, const Peer *peer, GError **error)
 /* Only the same machine takes the place of a connection, which must then be a dead one. */
 static bool claim(const Runners *runners, Runner *runner, const Peer *peer, GError **error)
 {
-    if (digests_are_equal(runner->identity, peer->identity))
-        return true;
-    if (runner->peer && link_check(runner->peer->link, NULL))
+    if (!digests_are_equal(runner->identity, peer->identity) && runner->peer &&
+        link_check(runner->peer->link, NULL))
         return fail(
             error, ERROR_CONFLICT,
             "a runner named %s is connected already; stop that one, or give this one a name "
             "and a token of its own",
             runner->name);
-    if (!runner->identity && !peer->identity)
+    if (g_strcmp0(runner->setup, peer->setup) != 0)
+        machines_evict(runners, runner->name);
+    else if (g_strcmp0(runner->identity, peer->identity) == 0)
         return true;
     g_free(runner->identity);
+    g_free(runner->setup);
     runner->identity = g_strdup(peer->identity);
+    runner->setup = g_strdup(peer->setup);
     return runner_save(runners, runner, error);
 }
 

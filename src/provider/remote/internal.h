@@ -11,6 +11,7 @@ typedef struct {
     char *user;
     char *token_digest; /* NULL for one that came with the shared token */
     char *identity;     /* a digest of what tells its machine from others; may be NULL */
+    char *setup;        /* as when it last connected; or NULL */
     bool sync;
     Peer *peer; /* NULL while it is away */
 } Runner;
@@ -50,5 +51,5 @@ char *runners_url(const Config *config);
 /* remote.c: under the lock. What a runner is told to keep, when it connects. */
 json_t *machines_to_json(const Runners *runners, const Runner *runner);
 
-/* The same. Stops the sandboxes on a runner that is no longer their user's. */
+/* The same. Stops the sandboxes on a runner that is no longer their user's, or is set up anew. */
 void machines_evict(const Runners *runners, const char *name);

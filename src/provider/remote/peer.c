@@ -12,7 +12,7 @@ static void peer_clear(void *pointer)
     Peer *peer = pointer;
     char *strings[] = {peer->name,     peer->token_digest, peer->user_id,   peer->workspace,
                        peer->shell,    peer->llm_provider, peer->llm_model, peer->wanted_name,
-                       peer->identity, peer->provider,     peer->user};
+                       peer->identity, peer->provider,     peer->user,      peer->setup};
     for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
         g_free(strings[i]);
     link_unref(peer->link);
@@ -62,8 +62,10 @@ Peer *peer_new(const json_t *registration, GError **error)
     json_auto_t *body = message_body(registration, NULL);
     json_t *extension = json_object_get(body, EXTENSION_KEY);
     peer->is_hutch = json_integer_value(json_object_get(extension, "version")) >= EXTENSION_VERSION;
-    return body_read(fields, body, peer, error) &&
-                   (!peer->is_hutch || body_read(extension_fields, extension, peer, error))
-               ? g_steal_pointer(&peer)
-               : NULL;
+    if (!body_read(fields, body, peer, error) ||
+        (peer->is_hutch && !body_read(extension_fields, extension, peer, error)))
+        return NULL;
+    peer->setup = digest_of(peer->provider ?: "", peer->workspace ?: "", peer->shell ?: "",
+                            peer->user ?: "", NULL);
+    return g_steal_pointer(&peer);
 }

@@ -14,6 +14,7 @@ typedef struct {
     char *token_digest;
     char *user_id;
     char *workspace, *shell;
+    char *setup; /* a digest of what a sandbox is planned from */
     char *llm_provider, *llm_model;
 
     /* From a runner that announced the extension. Each may be NULL. */

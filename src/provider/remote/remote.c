@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
     Machine machine;
-    char *runner, *user; /* it is reached only while that runner is that user's */
+    char *runner, *user, *setup; /* it is reached only while the runner has these */
 
     /* Under the runners' lock. */
     const char *state;
@@ -44,7 +44,9 @@ json_t *machines_to_json(const Runners *runners, const Runner *runner)
     json_t *list = json_array();
     for (unsigned i = 0; i < runners->machines->len; i++) {
         const Remote *remote = runners->machines->pdata[i];
-        if (g_str_equal(remote->runner, runner->name) && g_strcmp0(remote->user, runner->user) == 0)
+        if (g_str_equal(remote->runner, runner->name) &&
+            g_strcmp0(remote->user, runner->user) == 0 &&
+            g_strcmp0(remote->setup, runner->setup) == 0)
             json_array_append_new(list, remote_to_json(remote));
     }
     return list;
@@ -61,7 +63,13 @@ void machines_evict(const Runners *runners, const char *name)
 
 static Peer *reach(const Remote *remote, GError **error)
 {
-    return runners_reach(runners_of(remote), remote->user, remote->runner, error);
+    g_autoptr(Peer) peer = runners_reach(runners_of(remote), remote->user, remote->runner, error);
+    if (peer && g_strcmp0(peer->setup, remote->setup) != 0)
+        return fail_null(error, ERROR_CONFLICT,
+                         "runner %s has another provider, workspace or shell than this sandbox was "
+                         "made for; make a new sandbox",
+                         remote->runner);
+    return g_steal_pointer(&peer);
 }
 
 static json_t *set_state(Remote *remote, const char *state)
@@ -201,6 +209,7 @@ static void release(Machine *machine)
     fd_close(&remote->evicted);
     g_free(remote->runner);
     g_free(remote->user);
+    g_free(remote->setup);
     g_free(machine->handle);
     g_free(remote);
 }
@@ -214,6 +223,7 @@ static Machine *adopt(Provider *provider, const char *handle, const MachineSpec 
         {provider, g_strdup(handle)},
         g_strdup(json_get_string(spec->details, "runner") ?: ""),
         g_strdup(json_get_string(spec->details, "user")),
+        g_strdup(json_get_string(spec->details, "setup")),
         "stopped",
         .offline = spec->resources.network.mode == NETWORK_OFFLINE,
         .evicted = -1,
@@ -292,7 +302,8 @@ static bool plan(Provider *provider, const Wish *wish, Plan *answer, Wait wait, 
         .user = g_strdup(peer->user),
         .workdir = g_strdup(peer->workspace),
         .shell = g_strdup(peer->shell),
-        .details = json_pack("{s:s, s:s*}", "runner", name, "user", wish->holder),
+        .details = json_pack("{s:s, s:s, s:s*}", "runner", name, "setup", peer->setup, "user",
+                             wish->holder),
     };
     return peer->is_hutch || !wish->workdir ||
            stock_make_folder(peer, wish->workdir, -1, wait, error);

@@ -35,6 +35,10 @@ RunnerState runners_state(Runners *runners, const char *user, const char *name);
 /* The name of the user's runner that has been connected the longest, or NULL. */
 char *runners_first_connected(Runners *runners, const char *user);
 
+/* A digest of its provider, workspace, shell and user, or NULL if it has never connected. When this
+ * changes, the sandboxes on it are stopped for good. */
+char *runners_setup(Runners *runners, const char *name);
+
 /* Whether skills/ and agents/ are to be copied to it. */
 bool runners_syncs(Runners *runners, const char *name);
 

@@ -27,17 +27,16 @@ static void runner_free(void *pointer)
     g_free(runner->user);
     g_free(runner->token_digest);
     g_free(runner->identity);
+    g_free(runner->setup);
     g_free(runner);
 }
 
 bool runners_load(Runners *runners, GError **error)
 {
     static const Field fields[] = {
-        FIELD(Runner, user, read_string),
-        FIELD(Runner, token_digest, read_string),
-        FIELD(Runner, identity, read_string),
-        FIELD(Runner, sync, read_bool),
-        {0},
+        FIELD(Runner, user, read_string),     FIELD(Runner, token_digest, read_string),
+        FIELD(Runner, identity, read_string), FIELD(Runner, setup, read_string),
+        FIELD(Runner, sync, read_bool),       {0},
     };
     runners->all = g_ptr_array_new_with_free_func(runner_free);
     json_auto_t *records = database_load(runners->database, TABLE_RUNNERS, error);
@@ -54,9 +53,9 @@ bool runners_load(Runners *runners, GError **error)
 
 bool runner_save(const Runners *runners, const Runner *runner, GError **error)
 {
-    json_t *record =
-        json_pack("{s:s*, s:s*, s:s*, s:b}", "user", runner->user, "token_digest",
-                  runner->token_digest, "identity", runner->identity, "sync", runner->sync);
+    json_t *record = json_pack("{s:s*, s:s*, s:s*, s:s*, s:b}", "setup", runner->setup, "user",
+                               runner->user, "token_digest", runner->token_digest, "identity",
+                               runner->identity, "sync", runner->sync);
     return database_put(runners->database, TABLE_RUNNERS, runner->name, record, SURVIVES_POWER_LOSS,
                         error);
 }
@@ -145,6 +144,13 @@ char *runners_first_connected(Runners *runners, const char *user)
             first = peer;
     }
     return first ? g_strdup(first->name) : NULL;
+}
+
+char *runners_setup(Runners *runners, const char *name)
+{
+    HOLD(&runners->mutex);
+    const Runner *runner = runners_find(runners, name);
+    return g_strdup(runner ? runner->setup : NULL);
 }
 
 bool runners_syncs(Runners *runners, const char *name)

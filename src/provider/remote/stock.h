@@ -8,7 +8,7 @@
 Proxy *stock_proxy_new(Runners *runners, const char *user, const Peer *peer);
 
 /* A link's `on_message`, whose context is the Peer. It takes what streams push. */
-void stock_take_push(void *peer, json_t *message);
+void stock_take_push(void *context, json_t *message);
 
 bool stock_make_folder(Peer *peer, const char *path, int mode, Wait wait, GError **error);
 
@@ -46,7 +46,7 @@ typedef struct {
 
 /* Takes over `command`, a body as stock_command() gives. */
 Pipe *pipe_start(Peer *peer, bool is_terminal, json_t *command, Wait wait, GError **error);
-void pipe_free(void *pipe);
+void pipe_free(void *pointer);
 
 /* Waits a moment for one of two to have news. Either may be NULL. */
 void pipes_await(Peer *peer, const Pipe *first, const Pipe *second);
