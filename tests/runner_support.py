@@ -7,6 +7,7 @@ import select
 import socket
 import subprocess
 import threading
+import urllib.parse
 
 from harness import eventually
 
@@ -35,6 +36,11 @@ def open_port(hutch, server=None, **settings):
 def listed(hutch, name):
     runners = hutch.api("GET", "/v1/runners")[1]["runners"]
     return next((runner for runner in runners if runner["name"] == name), {"connected": False})
+
+
+def tool(server, user, runner, name, **arguments):
+    query = {"options": json.dumps({"runner": runner})} | ({"user": user} if user else {})
+    return server.api("POST", f"/v1/tools/{name}?{urllib.parse.urlencode(query)}", arguments)
 
 
 class Runner:

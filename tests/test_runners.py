@@ -9,7 +9,6 @@ import shlex
 import socket
 import subprocess
 import urllib.error
-import urllib.parse
 import urllib.request
 from pathlib import Path
 
@@ -29,6 +28,7 @@ from runner_support import (
     join,
     listed,
     open_port,
+    tool,
     web_server,
 )
 
@@ -54,11 +54,6 @@ def sandbox_on(runner, **options):
 def far(runner):
     with sandbox_on(runner) as sandbox:
         yield sandbox
-
-
-def tool(server, user, runner, name, **arguments):
-    query = {"options": json.dumps({"runner": runner})} | ({"user": user} if user else {})
-    return server.api("POST", f"/v1/tools/{name}?{urllib.parse.urlencode(query)}", arguments)
 
 
 def test_commands_run_in_a_sandbox_with_the_workspace(runner, far):
@@ -227,7 +222,10 @@ def test_local_is_the_machine_and_sees_no_secret(server, tmp_path):
 
 
 def test_a_runner_that_is_set_up_anew_gets_new_sandboxes(server, tmp_path):
-    with join(server, "moved", "--provider", "local") as runner, sandbox_on(runner.connected()) as old:
+    with (
+        join(server, "moved", "--provider", "local") as runner,
+        sandbox_on(runner.connected()) as old,
+    ):
         tool(server, "", "moved", "write_file", path="first", content="")
         runner.stop()
         runner.command += ["--workspace", tmp_path]
@@ -252,6 +250,8 @@ def test_the_join_line_and_a_revoked_token(server):
         assert far.run("echo still").stdout == "still\n"
         server.cli("runners", "rm", "it's")
         assert runner.is_refused("has been revoked")
+        changes = server.json("audit", "--event", "runner")[-2:]
+        assert [change["action"] for change in changes] == ["add", "remove"]
         eventually(lambda: far.info["state"] == "stopped")
 
 

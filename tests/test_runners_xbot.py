@@ -12,7 +12,7 @@ import hutch as sdk
 from harness import Hutch, eventually, is_alive
 from hutch import Sandbox
 from rawclient import Raw, target
-from runner_support import SHARED_TOKEN, Runner, listed, open_port, web_server
+from runner_support import SHARED_TOKEN, Runner, listed, open_port, tool, web_server
 from xbot_peers import StockRunner, encode, xbot_server
 
 
@@ -222,6 +222,20 @@ def test_files_on_xbots_runner(far, tmp_path, tmp_path_factory):
             action()
     far.files.remove("a", recursive=True)
     assert not (tmp_path / "a").exists()
+
+
+def test_tools_and_the_sync_on_xbots_runner(server, stock, tmp_path):
+    def call(name, **arguments):
+        status, answer = tool(server, "", "theirs", name, **arguments)
+        assert status == 200 and not answer["is_error"], answer
+        return answer["content"][0]["text"]
+
+    (server.home / "agents/critic.md").write_text("Be blunt\n")
+    server.cli("runners", "sync", "theirs", "on")
+    call("edit_file", path="agents/critic.md", old="blunt", new="kind")
+    assert "Be kind" in call("read_file", path="agents/critic.md")
+    assert "Be kind" in call("shell", command="cat agents/*")
+    assert (tmp_path / "agents/critic.md").read_text() == "Be kind\n"
 
 
 def test_xbots_runner_is_cut_off_and_comes_back(server, stock, far, tmp_path):

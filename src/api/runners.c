@@ -16,23 +16,38 @@ bool get_runners(Request *request, GError **error)
                         runners_list(runners_of(request), &principal));
 }
 
+static void record(const Request *request, const char *action, const char *name,
+                   const json_t *runner)
+{
+    record_change(request, "runner", action,
+                  json_pack("{s:o, s:O*, s:O*}", "name", json_from_text(name), "user",
+                            json_object_get(runner, "user"), "sync",
+                            json_object_get(runner, "sync")));
+}
+
 bool post_runner(Request *request, GError **error)
 {
     static const Field fields[] = {{"name", read_string, .required = true}, {0}};
     Principal principal;
     g_autofree char *name = NULL;
-    return requested_principal(request, &principal, error) &&
-           request_read_body(request, fields, &name, error) &&
-           respond_json(request, STATUS_CREATED,
-                        runners_add(runners_of(request), &principal, name, error));
+    if (!requested_principal(request, &principal, error) ||
+        !request_read_body(request, fields, &name, error))
+        return false;
+    json_t *runner = runners_add(runners_of(request), &principal, name, error);
+    if (runner)
+        record(request, "add", name, runner);
+    return respond_json(request, STATUS_CREATED, runner);
 }
 
 bool delete_runner(Request *request, GError **error)
 {
     Principal principal;
-    return requested_principal(request, &principal, error) &&
-           runners_remove(runners_of(request), &principal, request_segment(request, 0), error) &&
-           respond_nothing(request);
+    const char *name = request_segment(request, 0);
+    if (!requested_principal(request, &principal, error) ||
+        !runners_remove(runners_of(request), &principal, name, error))
+        return false;
+    record(request, "remove", name, NULL);
+    return respond_nothing(request);
 }
 
 bool patch_runner(Request *request, GError **error)
@@ -43,16 +58,20 @@ bool patch_runner(Request *request, GError **error)
         {0},
     };
     Principal principal;
-    RunnerChanges changes = {0};
+    const char *name = request_segment(request, 0);
     json_auto_t *body =
         requested_principal(request, &principal, error) ? request_body(request, error) : NULL;
-    bool understood = body && fields_read(fields, body, &changes, error);
-    G_GNUC_UNUSED g_autofree char *user = (char *)changes.user;
-    changes.assigns = json_object_get(body, "user") != NULL;
-    changes.switches_sync = json_is_boolean(json_object_get(body, "sync"));
-    return understood && respond_json(request, STATUS_OK,
-                                      runners_change(runners_of(request), &principal,
-                                                     request_segment(request, 0), changes, error));
+    RunnerChanges changes = {
+        .assigns = json_object_get(body, "user") != NULL,
+        .switches_sync = json_is_boolean(json_object_get(body, "sync")),
+    };
+    json_t *runner = body && fields_read(fields, body, &changes, error)
+                         ? runners_change(runners_of(request), &principal, name, changes, error)
+                         : NULL;
+    g_free(changes.user);
+    if (runner)
+        record(request, "change", name, runner);
+    return respond_json(request, STATUS_OK, runner);
 }
 
 static bool ask_model(Request *request, const Principal *principal, const char *type, json_t *body,

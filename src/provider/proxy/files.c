@@ -174,6 +174,9 @@ bool proxy_answer_about_file(Visit *visit, MessageType type, Reader payload, GEr
     };
     const Proxy *proxy = visit->proxy;
     Errand errand = {visit, proxy->operations, proxy->backend};
+    if (type == REQUEST_SEARCH)
+        return proxy_fail_unsupported(proxy, "search without ripgrep; install that on its machine",
+                                      error);
     if (type >= COUNT(errands) || !errands[type].run ||
         !record_get(payload, file_request_members, &errand.request))
         return proxy_fail_unsupported(proxy, "serve this kind of request", error);

@@ -53,7 +53,7 @@ bool runners_remove(Runners *runners, const Principal *principal, const char *na
 
 typedef struct {
     bool assigns; /* for the operator alone */
-    const char *user;
+    char *user;
     bool switches_sync, sync;
 } RunnerChanges;
 

@@ -259,7 +259,7 @@ json_t *runners_change(Runners *runners, const Principal *principal, const char 
     if (!runner)
         return NULL;
     Runner changed = *runner;
-    changed.user = changes.assigns ? (char *)changes.user : runner->user;
+    changed.user = changes.assigns ? changes.user : runner->user;
     changed.sync = changes.switches_sync ? changes.sync : runner->sync;
     if (!runner_save(runners, &changed, error))
         return NULL;
