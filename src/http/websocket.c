@@ -1,6 +1,8 @@
 #include "http/websocket.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <wslay/wslay.h>
@@ -305,6 +307,8 @@ static void on_upgraded(void *pointer, G_GNUC_UNUSED struct MHD_Connection *conn
     const Upgrade *upgrade = pointer;
     Transport *transport = &((Request *)request)->transport;
     Carrier carrier = {transport->fd, receive_from_client, send_to_client, transport};
+    /* libmicrohttpd turns this off to send its headers, and a small frame would then wait 40 ms. */
+    setsockopt(transport->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     run(&(WebSocket){carrier, .unread = {(const uint8_t *)early, size}}, upgrade->session,
         upgrade->subject);
     MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
