@@ -17,7 +17,7 @@ from pathlib import Path
 import hutch
 from hutch import Sandbox
 
-from . import desktop, peers
+from . import desktop, peers, runner
 from .docker import compare_with_docker_exec
 from .measure import Action, Contender, compare, process
 from .tools import compare_tools
@@ -146,6 +146,9 @@ class Bench:
     def docker(self) -> None:
         compare_with_docker_exec(self.program, self.configure)
 
+    def runner(self) -> None:
+        runner.measure(self.program, self.scratch, self.configure)
+
     def forget_snapshots(self) -> None:
         for snapshot in hutch.snapshots():
             hutch.remove_snapshot(snapshot)
@@ -167,6 +170,7 @@ def main(programs: str, *wanted: str) -> None:
             bench.snapshot,
             bench.desktop,
             bench.docker,
+            bench.runner,
         ]
         try:
             bench.cli("setup", "--template", "coding")

@@ -677,6 +677,118 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Skill"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/runners:
+    parameters: [$ref: "#/components/parameters/actFor"]
+    get:
+      summary: List runners; a user sees only their own
+      responses:
+        "200":
+          description: The oldest first
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [runners]
+                properties:
+                  runners: {type: array, items: {$ref: "#/components/schemas/Runner"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Make a runner's token
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: {type: string}
+      responses:
+        "201":
+          description: The runner, with its token, which is not kept, and the command that joins it
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Runner"
+                  - required: [token, server, join]
+                    properties:
+                      token: {type: string}
+                      server: {type: string}
+                      join: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/runners/{runner}:
+    parameters: &runner
+      - {name: runner, in: path, required: true, schema: {type: string}}
+      - $ref: "#/components/parameters/actFor"
+    patch:
+      summary: Assign a runner, or switch its sync
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                user: {type: [string, "null"], description: From the operator alone; null takes it back}
+                sync: {type: boolean}
+      responses:
+        "200":
+          description: The runner
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Runner"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Revoke a runner's token, and hang up on it
+      responses: *done
+  /v1/runners/{runner}/models:
+    parameters: *runner
+    get:
+      summary: List the models that a runner reaches
+      responses:
+        "200":
+          description: Its default first
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  models: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/runners/{runner}/generate:
+    parameters: *runner
+    post:
+      summary: Ask a runner's model; docs/runners.md has the shapes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [messages]
+              properties:
+                model: {type: string}
+                messages: {type: array, items: {type: object}}
+                tools: {type: array, items: {type: object}}
+                thinking_mode: {type: string}
+      responses:
+        "200":
+          description: The runner's answer, as it gave it
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  content: {type: string}
+                  reasoning_content: {type: string}
+                  tool_calls: {type: array, items: {type: object}}
+                  finish_reason: {type: string}
+                  usage: {type: object}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sessions:
     get:
       summary: List the sandboxes of sessions; a user sees only their own
@@ -740,6 +852,23 @@ components:
     Snapshot: {description: The snapshot, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
 
   schemas:
+    Runner:
+      type: object
+      description: What follows `connected` is null while it is away.
+      required: [name, user, token_kind, sync, connected, connected_at, program, provider, workspace,
+                 llm_provider, llm_model]
+      properties:
+        name: {type: string}
+        user: {type: [string, "null"], description: Null for the operator's}
+        token_kind: {enum: [own, shared]}
+        sync: {type: boolean}
+        connected: {type: boolean}
+        connected_at: {type: [string, "null"], format: date-time}
+        program: {enum: [hutch, xbot, null]}
+        provider: {type: [string, "null"], description: That runs its commands there}
+        workspace: {type: [string, "null"]}
+        llm_provider: {type: [string, "null"]}
+        llm_model: {type: [string, "null"]}
     Size: {type: [integer, string], description: 'Bytes, or text such as "8GiB", "8g" or "512 MB"'}
     Duration: {type: [number, string], description: 'Seconds, or text such as "30s" or "1h30m"'}
     Environment: {type: object, additionalProperties: {type: string}}
@@ -880,6 +1009,7 @@ components:
             call /v1/templates/prepare and show its progress.
         services: {type: boolean, default: true, description: "With false, the first boot starts none"}
         provider: {type: string, default: native}
+        runner: {type: string, description: "One of the caller's runners; it stands for the provider `remote` too"}
         name: {type: string, description: "Up to 128 bytes with no control character, space, slash or colon"}
         cpu: {type: number, description: A cap in cores; by default none}
         memory: {$ref: "#/components/schemas/Size", default: 2GiB}
@@ -913,7 +1043,8 @@ components:
       type: object
       additionalProperties: false
       required: [id, name, state, provider, template, image, snapshot, created_at, expires_at, detached,
-                 owner_pid, user, workdir, network, mounts, limits, forwards, controls, holder, session]
+                 owner_pid, user, workdir, network, mounts, limits, forwards, controls, holder, session,
+                 runner]
       properties:
         id: {type: string}
         name: {type: [string, "null"]}
@@ -942,6 +1073,7 @@ components:
         controls: {type: object, description: As the template declares them}
         holder: {type: [string, "null"], description: The user whose it is; null for the operator}
         session: {type: [string, "null"], description: The session whose alone it is}
+        runner: {type: [string, "null"], description: Whose machine it is on}
         usage:
           description: Only from GET on one sandbox that is not stopped. What the host does not count is null.
           type: object

@@ -48,6 +48,7 @@ class SandboxOptions(TypedDict, total=False):
     ttl: Duration | None
     detached: bool
     provider: str | None
+    runner: str | None
     progress: Progress
     home: Home | None
     url: str | None

@@ -9,7 +9,7 @@ enum {
 };
 
 /* Takes over `subject`. */
-static void record(const Request *request, const char *event, const char *action, json_t *subject)
+void record_change(const Request *request, const char *event, const char *action, json_t *subject)
 {
     const Api *api = request_context(request);
     audit_record(api->audit, request_principal(request),
@@ -40,7 +40,7 @@ bool post_token(Request *request, GError **error)
     fields_clear(fields, &order);
     if (!token)
         return false;
-    record(request, "token", "create", json_copy(token));
+    record_change(request, "token", "create", json_copy(token));
     json_object_set_new(token, "token", json_string(secret));
     request_add_response_header(request, "Cache-Control", "no-store");
     return respond_json(request, STATUS_CREATED, token);
@@ -52,7 +52,7 @@ bool delete_token(Request *request, GError **error)
     json_t *token =
         tokens_revoke(api->tokens, request_segment(request, 0), request_socket(request), error);
     if (token)
-        record(request, "token", "revoke", token);
+        record_change(request, "token", "revoke", token);
     return token && respond_nothing(request);
 }
 
@@ -70,7 +70,7 @@ bool put_listener(Request *request, GError **error)
     json_auto_t *overrides = request_body(request, error);
     if (!overrides || !listener_apply(api->listener, overrides, error))
         return false;
-    record(request, "listener", "set", listener_describe(api->listener));
+    record_change(request, "listener", "set", listener_describe(api->listener));
     return get_listener(request, error);
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     Tokens *tokens;
     Listener *listener;
     McpCalls mcp_calls;
+    Runners *runners;
 } Api;
 
 extern const Route api_routes[];

@@ -46,6 +46,13 @@ Handler get_file, put_file, delete_file, get_stat, get_listing, post_mkdir, get_
 /* mcp.c */
 Handler post_mcp, decline_mcp;
 
+/* access.c: notes a change of access in the audit log. Takes over `subject`. */
+void record_change(const Request *request, const char *event, const char *action, json_t *subject);
+
+/* runners.c */
+Handler get_runners, post_runner, patch_runner, delete_runner, get_runner_models,
+    post_runner_generate;
+
 /* snapshots.c */
 Handler post_snapshot, get_snapshots, get_snapshot, delete_snapshot;
 

@@ -11,6 +11,7 @@ api = declare_dependency(
       'mcp-methods.c',
       'mcp.c',
       'routes.c',
+      'runners.c',
       'sandboxes.c',
       'snapshots.c',
       'streams.c',

@@ -1,6 +1,7 @@
 #include "api/handlers.h"
 
 #define SANDBOX "/v1/sandboxes/{sandbox}"
+#define RUNNER "/v1/runners/{runner}"
 #define PROCESS SANDBOX "/processes/{process}"
 
 const Route api_routes[] = {
@@ -64,6 +65,13 @@ const Route api_routes[] = {
     {"GET", "/v1/images", get_images},
     {"DELETE", "/v1/images", delete_image, TAKES_QUERY},
     {"POST", "/v1/images/pull", post_pull, TAKES_BODY},
+
+    {"GET", "/v1/runners", get_runners, TAKES_QUERY | FOR_USERS},
+    {"POST", "/v1/runners", post_runner, TAKES_QUERY | TAKES_BODY | FOR_USERS},
+    {"PATCH", RUNNER, patch_runner, TAKES_QUERY | TAKES_BODY | FOR_USERS},
+    {"DELETE", RUNNER, delete_runner, TAKES_QUERY | FOR_USERS},
+    {"GET", RUNNER "/models", get_runner_models, TAKES_QUERY | FOR_USERS},
+    {"POST", RUNNER "/generate", post_runner_generate, TAKES_QUERY | TAKES_BODY | FOR_USERS},
 
     {"GET", "/v1/tools", get_tools, TAKES_QUERY | FOR_USERS},
     {"POST", "/v1/tools/{tool}", post_tool,

@@ -51,5 +51,8 @@ Action do_token, do_whoami, do_audit;
 /* config.c */
 Action do_config;
 
+/* runner.c */
+Action do_runner, do_runners;
+
 /* admin.c */
 Action do_doctor, do_serve, do_shutdown;

@@ -187,6 +187,25 @@ const Command commands[] = {
                  "hutch config set computer_use.admins alice,bob\n"
                  "hutch config unset sandbox.idle_timeout"},
 
+    {"runner", "", "Lend this machine to a Hutch or xbot server", do_runner, 0, 0,
+     RUNNER_OPTIONS |
+         (SANDBOX_OPTIONS & ~(WITH(FROM) | WITH(NAME) | WITH(NO_SERVICES) | WITH(WORKDIR) |
+                              WITH(RESOLUTION) | WITH(RUNNER) | WITH(TTL))),
+     .heading = "Other machines",
+     .details = "Commands run in sandboxes that have the workspace at /workspace. With --provider\n"
+                "local they run on this machine itself, as you. It dials again when it is cut off.",
+     .examples = "hutch runner --server ws://bot.example:8080 --token TOKEN --name laptop\n"
+                 "hutch runner --server wss://bot.example --workspace ~/project --memory 8g"},
+    {"runners", "[ACTION]", "List and manage the machines that may join", do_runners, 0, 3,
+     LISTING_OPTIONS | WITH(AS_USER),
+     .details = "list               the runners; this is the default\n"
+                "add NAME           make a token, and print the line that joins with it\n"
+                "rm NAME            revoke its token, and hang up on it\n"
+                "assign NAME USER   give it to a user; with - for USER, to the operator\n"
+                "sync NAME on|off   whether skills/ and agents/ are copied to its workspace",
+     .examples = "hutch runners add laptop --user alice\n"
+                 "hutch runners sync laptop on"},
+
     {"doctor", "", "Check this host, and say how to fix what is missing", do_doctor, 0, 0,
      WITH(JSON), .heading = "The daemon", .details = "The exit status is 1 if a check failed.",
      .examples = "hutch doctor"},

@@ -127,6 +127,7 @@ bool do_info(Invocation *invocation, GError **error)
         {"name", cell_text, "name"},
         {"state", cell_text, "state"},
         {"provider", cell_text, "provider"},
+        {"runner", cell_text, "runner"},
         {"template", cell_text, "template"},
         {"image", cell_text, "image"},
         {"snapshot", cell_text, "snapshot"},

@@ -28,6 +28,7 @@ cli = declare_dependency(
       'report.c',
       'request.c',
       'run.c',
+      'runner.c',
       'sandboxes.c',
       'signals.c',
       'store.c',

@@ -97,6 +97,14 @@ static char *make_absolute(const char *text, GError **error)
     return g_canonicalize_filename(name, resolved);
 }
 
+json_t *value_new_path(const char *text, GError **error)
+{
+    if (!*text)
+        return fail_null(error, ERROR_INVALID, "the path is empty");
+    g_autofree char *path = make_absolute(text, error);
+    return path ? value_text(path, error) : NULL;
+}
+
 json_t *value_path(const char *text, GError **error)
 {
     g_autofree char *path = make_absolute(text, error);

@@ -20,7 +20,8 @@ ValueReader value_region;     /* a list of numbers */
 ValueReader value_resolution; /* a sandbox's `controls` */
 
 /* The daemon has another working directory, so these make host paths absolute. */
-ValueReader value_path; /* one that exists */
+ValueReader value_path;     /* one that exists */
+ValueReader value_new_path; /* one whose folder exists */
 ValueReader value_template;
 ValueReader value_image;
 ValueReader value_mount; /* a Mount from SRC:DST[:rw|:ro] */

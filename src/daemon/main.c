@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "auth/secret.h"
@@ -30,13 +29,6 @@ static void log_line(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, con
                 level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", escaped);
 }
 
-static bool raise_soft_limit(int resource)
-{
-    struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 &&
-           setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
-}
-
 /* A client that starts the daemon was limited for its own sake, not for every later sandbox's. This
  * undoes what it may; `hutch doctor` names the rest. */
 static void shed_starters_limits(void)
@@ -51,21 +43,6 @@ static void shed_starters_limits(void)
             raise_soft_limit(resources[i]);
 }
 
-/* Every thread inherits the mask. */
-static bool become_daemon(Home *home, sigset_t *endings, GError **error)
-{
-    home->starters_umask = umask(077);
-    sigemptyset(endings);
-    sigaddset(endings, SIGTERM);
-    sigaddset(endings, SIGINT);
-    sigaddset(endings, SIGHUP);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
-    return (sigprocmask(SIG_SETMASK, endings, NULL) == 0 && chdir("/") == 0 &&
-            raise_soft_limit(RLIMIT_NOFILE)) ||
-           fail_errno(error, "cannot set the process up");
-}
-
 /* `*starter` is closed once requests are served; it is -1 in the foreground. */
 static bool serve(int *starter, json_t *server, GError **error)
 {
@@ -78,7 +55,7 @@ static bool serve(int *starter, json_t *server, GError **error)
                fail(error, ERROR_CONFLICT, "another hutchd serves %s; `hutch shutdown` ends it",
                     home.path);
     g_auto(Parts) parts = {0};
-    if (!become_daemon(&home, &endings, error) ||
+    if (!parts_set_process_up(&home, &endings, error) ||
         (*starter >= 0 && !home_take_stdio(&home, error)) ||
         !parts_start(&parts, &home, (Start){*starter >= 0, server}, error))
         return false;

@@ -1,6 +1,5 @@
-executable(
-  'hutchd',
-  files('home.c', 'main.c', 'parts.c'),
-  dependencies: [api, glib, jansson],
-  install: true,
+daemon = declare_dependency(
+  link_with: static_library('daemon', files('home.c', 'parts.c'), dependencies: common),
+  dependencies: api,
 )
+executable('hutchd', 'main.c', dependencies: [daemon, glib, jansson], install: true)

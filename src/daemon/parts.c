@@ -1,8 +1,33 @@
 #include "daemon/parts.h"
 
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "provider/docker/docker.h"
 #include "provider/local/local.h"
 #include "provider/native/native.h"
+
+bool raise_soft_limit(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 &&
+           setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+}
+
+bool parts_set_process_up(Home *home, sigset_t *endings, GError **error)
+{
+    home->starters_umask = umask(077);
+    sigemptyset(endings);
+    sigaddset(endings, SIGTERM);
+    sigaddset(endings, SIGINT);
+    sigaddset(endings, SIGHUP);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    return (sigprocmask(SIG_SETMASK, endings, NULL) == 0 && chdir("/") == 0 &&
+            raise_soft_limit(RLIMIT_NOFILE)) ||
+           fail_errno(error, "cannot set the process up");
+}
 
 bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
 {
@@ -20,19 +45,26 @@ bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
               native_open(config, parts->store, parts->hierarchies, parts->watcher, error)) ||
         !(parts->providers[1] = local_open(parts->store, home->starters_umask, error)) ||
         !(parts->providers[2] = docker_open(parts->settings, home->path, parts->watcher)) ||
+        !(parts->runners = runners_open(parts->settings, parts->store->database, error)) ||
+        !(parts->providers[3] = runners_provider(parts->runners)) ||
         !(parts->registry = registry_open(parts->store, parts->providers, parts->watcher, error)))
         return false;
+    g_autoptr(GError) failure = NULL;
+    if (!runners_listen(parts->runners, &failure))
+        g_warning("%s", failure->message);
     if (g_strcmp0(config->sandbox.mode, "local") == 0)
         g_warning("sandbox.mode is \"local\": commands run on this host, with no isolation");
     if (!(parts->tokens = tokens_open(parts->store->database, parts->watcher, error)))
         return false;
     settings_observe(parts->settings, audit_settings_file, parts->audit);
     parts->preparer = preparer_new(parts->settings, parts->store, parts->registry);
-    if (!(parts->sessions = sessions_open(parts->preparer, parts->watcher, parts->audit, error)))
+    if (!(parts->sessions =
+              sessions_open(parts->preparer, parts->watcher, parts->audit, parts->runners, error)))
         return false;
     parts->api = (Api){parts->settings, parts->store,    parts->registry,
                        parts->preparer, parts->sessions, parts->audit};
     ServerOptions options = {api_routes, &parts->api, admit_socket_owner, .audit = parts->audit};
+    parts->api.runners = parts->runners;
     parts->api.tokens = parts->tokens;
     parts->api.listener = listener_new(options, parts->settings, parts->tokens);
     /* A daemon that a command has started must serve that command, whoever has its port. */
@@ -50,6 +82,7 @@ void parts_stop(Parts *parts)
     listener_free(parts->api.listener);
     sessions_close(parts->sessions);
     preparer_free(parts->preparer);
+    runners_stop_admitting(parts->runners);
     registry_close(parts->registry);
     for (Provider **provider = parts->providers; *provider; provider++)
         (*provider)->close(*provider);

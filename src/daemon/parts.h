@@ -1,6 +1,8 @@
 /* The parts of hutchd, wired together. */
 #pragma once
 
+#include <signal.h>
+
 #include "api/api.h"
 #include "daemon/home.h"
 
@@ -12,6 +14,7 @@ typedef struct {
     Store *store;
     Watcher *watcher;
     Provider *providers[8];
+    Runners *runners;
     Registry *registry;
     Preparer *preparer;
     Sessions *sessions;
@@ -24,6 +27,11 @@ typedef struct {
     bool detached;
     json_t *server; /* in the place of keys of config.json's "server"; or NULL */
 } Start;
+
+bool raise_soft_limit(int resource);
+
+/* Blocks the signals that end the process, for sigwait(). Every thread inherits that. */
+bool parts_set_process_up(Home *home, sigset_t *endings, GError **error);
 
 /* Returns once requests are being served. `parts` starts zeroed, and is stopped after a failure
  * too. */

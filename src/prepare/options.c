@@ -15,6 +15,7 @@ const Field sandbox_options_fields[] = {
     FIELD(SandboxOptions, prepare, read_bool),
     FIELD(SandboxOptions, services, read_bool),
     FIELD(SandboxOptions, provider, read_string),
+    FIELD(SandboxOptions, runner, read_string),
     FIELD(SandboxOptions, name, read_string),
     FIELD_AS("cpu", SandboxOptions, resources.cpu, read_number, CPU_RANGE),
     FIELD_AS("memory", SandboxOptions, resources.memory, read_size, MEMORY_RANGE),
@@ -36,6 +37,7 @@ void sandbox_options_clear(SandboxOptions *options)
     recipe_clear(&options->recipe);
     g_free(options->snapshot);
     g_free(options->provider);
+    g_free(options->runner);
     g_free(options->name);
     network_policy_clear(&options->resources.network);
     g_strfreev(options->env);
@@ -62,6 +64,10 @@ static bool needs_layers(const SandboxOptions *options)
 Provider *provider_for_options(const Preparer *preparer, const SandboxOptions *options,
                                GError **error)
 {
+    if (options->runner && options->provider && !g_str_equal(options->provider, "remote"))
+        return fail_null(error, ERROR_INVALID, "only the provider \"remote\" has runners");
+    if (options->runner)
+        return registry_provider(preparer->registry, "remote", error);
     if (options->provider || needs_layers(options))
         return registry_provider(preparer->registry, options->provider, error);
     g_autoptr(Config) config = settings_get(preparer->settings);

@@ -9,6 +9,7 @@ typedef struct {
     char *snapshot;
     bool prepare, services;
     char *provider;
+    char *runner; /* stands for the provider "remote" too */
     char *name;
     Resources resources;
     LimitPolicy limits;
@@ -21,7 +22,6 @@ typedef struct {
 
     /* For sessions, and not read from a request. Borrowed. */
     json_t *seat;
-    const char *runner;
     bool fenced; /* then the mounts are hutchd's own choice */
 } SandboxOptions;
 

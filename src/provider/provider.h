@@ -91,7 +91,7 @@ typedef struct {
 } Machine;
 
 /* These may be NULL: capabilities, plan, diagnose, check_limits, environment, sweep, idle, measure,
- * freeze, go_offline, enforcers, count and capture. */
+ * freeze, go_offline, enforcers, count, capture and check_reachable. */
 struct Provider {
     const char *name;
     bool has_users;                  /* else every user of a machine is its root */
@@ -146,6 +146,10 @@ struct Provider {
 
     /* A non-blocking connection to its hutch-guest, or -1 with errno set. */
     int (*connect)(Machine *machine, Wait wait);
+
+    /* Says why a connection could not be made, or has ended, where the way to the machine is the
+     * cause. */
+    bool (*check_reachable)(Machine *machine, bool was_connected, GError **error);
 
     /* Readable once its processes have ended, and open until `stop`; -1 while it is stopped. */
     int (*exit_fd)(Machine *machine);

@@ -69,7 +69,7 @@ static GPtrArray *compose_argv(const Blueprint *blueprint, const Command *comman
 }
 
 /* From the weakest: our defaults, the host's proxy and authorities, the sandbox, the command. */
-static char **compose_environment(Sandbox *sandbox, const Command *command)
+char **command_environment(Sandbox *sandbox, const Command *command)
 {
     char **environment = NULL;
     g_mutex_lock(&sandbox->mutex);
@@ -99,7 +99,7 @@ Conversation *command_send(Sandbox *sandbox, const Command *command, Wait wait, 
     if (!command_check(command, error) || !sandbox_actor(sandbox, command->user, &actor, error))
         return NULL;
     g_autoptr(GPtrArray) argv = compose_argv(sandbox->blueprint, command);
-    g_auto(GStrv) environment = compose_environment(sandbox, command);
+    g_auto(GStrv) environment = command_environment(sandbox, command);
     int64_t oom_kills = sandbox_count(sandbox, COUNTER_OOM_KILLS);
     ExecRequest request = {
         .actor = command->actor ? *command->actor : actor,

@@ -31,4 +31,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Command, command_clear)
 /* Refuses what no sandbox could run. */
 bool command_check(const Command *command, GError **error);
 
+/* All the variables that it gets. */
+char **command_environment(Sandbox *sandbox, const Command *command);
+
 Conversation *command_send(Sandbox *sandbox, const Command *command, Wait wait, GError **error);

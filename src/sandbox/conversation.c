@@ -37,6 +37,10 @@ static bool fail_connection(const Conversation *conversation, GError **error)
         return fail_protocol(error);
     if (errno != ECONNRESET && errno != EPIPE && errno != ECONNREFUSED && errno != ENOENT)
         return fail_errno(error, "no answer from the sandbox");
+    const Sandbox *sandbox = conversation->sandbox;
+    if (sandbox->provider->check_reachable &&
+        !sandbox->provider->check_reachable(sandbox->machine, conversation->channel.fd >= 0, error))
+        return false;
     HOLD(&conversation->sandbox->mutex);
     return fail(error, ERROR_GUEST, "%s", fates[conversation->sandbox->state]);
 }
@@ -105,6 +109,11 @@ static bool is_running(Sandbox *sandbox, GError **error)
 {
     HOLD(&sandbox->mutex);
     return sandbox_require(sandbox, SANDBOX_RUNNING, error);
+}
+
+int sandbox_connect(Sandbox *sandbox, Wait wait)
+{
+    return is_running(sandbox, NULL) ? sandbox->provider->connect(sandbox->machine, wait) : -1;
 }
 
 Conversation *conversation_open(Sandbox *sandbox, MessageType type, const Member *members,

@@ -16,6 +16,9 @@ typedef struct {
 void conversation_free(Conversation *conversation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conversation, conversation_free)
 
+/* A bare connection, for a caller that relays the requests of another Hutch; or -1. */
+int sandbox_connect(Sandbox *sandbox, Wait wait);
+
 /* Connects to a sandbox that runs, and sends the request. */
 Conversation *conversation_open(Sandbox *sandbox, MessageType type, const Member *members,
                                 const void *request, Wait wait, GError **error);

@@ -33,7 +33,7 @@ static json_t *describe_settings(Sandbox *sandbox)
     HOLD(&sandbox->mutex);
     const Blueprint *blueprint = sandbox->blueprint;
     return json_pack(
-        "{s:s, s:s?, s:s, s:s, s:o, s:o, s:s?, s:o, s:o, s:b, s:o?, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s?, s:s?}",
+        "{s:s, s:s?, s:s, s:s, s:o, s:o, s:s?, s:o, s:o, s:b, s:o?, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s?, s:s?, s:s?}",
         "id", sandbox->id, "name", sandbox->name, "state",
         sandbox_state_names[MIN(sandbox->state, SANDBOX_STOPPED)], "provider",
         sandbox->provider->name, "template", json_from_text(blueprint->template), "image",
@@ -46,7 +46,8 @@ static json_t *describe_settings(Sandbox *sandbox)
         mounts_to_json(blueprint->machine.mounts), "limits", describe_limits(sandbox), "forwards",
         forwards_to_json(sandbox), "controls",
         blueprint->controls ? json_incref(blueprint->controls) : json_object(), "holder",
-        sandbox->holder, "session", json_get_string(sandbox->seat, "session"));
+        sandbox->holder, "session", json_get_string(sandbox->seat, "session"), "runner",
+        json_get_string(blueprint->machine.details, "runner"));
 }
 
 static json_t *describe_count(Sandbox *sandbox, Counter counter)

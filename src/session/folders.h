@@ -6,6 +6,7 @@
 
 #define WORKSPACES_FOLDER "workspaces"
 #define SKILLS_FOLDER "skills"
+#define AGENTS_FOLDER "agents"
 #define PLUGINS_FOLDER "plugins"
 #define OWN_SKILLS_FOLDER "user-skills" /* these two have a folder for each user */
 #define TEMP_FOLDER "temp"

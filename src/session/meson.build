@@ -12,5 +12,5 @@ session = declare_dependency(
     ),
     dependencies: common,
   ),
-  dependencies: [prepare, tree],
+  dependencies: [prepare, remote, tree],
 )

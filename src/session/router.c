@@ -9,5 +9,6 @@ bool route_session(Session *session, GError **error)
     session->provider = runtime == RUNTIME_LOCAL && !session->options.provider
                             ? registry_provider(preparer->registry, "local", error)
                             : provider_for_options(preparer, &session->options, error);
+    session->runner = g_strdup(session->options.runner);
     return session->provider != NULL;
 }

@@ -14,10 +14,11 @@
 
 #define SANDBOX_SCRATCH "/tmp/hutch"
 
-Sessions *sessions_open(Preparer *preparer, Watcher *watcher, Audit *audit, GError **error)
+Sessions *sessions_open(Preparer *preparer, Watcher *watcher, Audit *audit, Runners *runners,
+                        GError **error)
 {
     Sessions *sessions = g_new(Sessions, 1);
-    *sessions = (Sessions){preparer, audit};
+    *sessions = (Sessions){preparer, audit, runners};
     if (!(sessions->workspaces = workspaces_open(preparer->store, error)) ||
         !(sessions->skills = skill_watch_new(preparer->store->home, error))) {
         sessions_close(sessions);
@@ -115,10 +116,12 @@ static bool find_own(Session *session, GError **error)
         return false;
     take_rights(session);
     g_autofree char *options = caller->options ? json_text(caller->options) : NULL;
+    g_autofree char *setup =
+        session->runner ? runners_setup(session->sessions->runners, session->runner) : NULL;
     session->key =
         digest_of(user_of(session) ?: "", session->provider->one_per_user ? "" : session->id,
                   session->provider->name, session->runner ?: "",
-                  session->is_fenced ? "fenced" : "", options ?: "", owner ?: "", NULL);
+                  session->is_fenced ? "fenced" : "", options ?: "", owner ?: "", setup, NULL);
     session->sandbox = seats_find(session->sessions->seats, session->key);
     return true;
 }
@@ -204,7 +207,7 @@ static Sandbox *make(void *pointer, json_t *seat, Wait wait, GError **error)
     if (takes_configured_resources(session))
         add_configured_resources(options, session->config);
     text_replace(&options->provider, session->provider->name);
-    options->runner = session->runner;
+    text_replace(&options->runner, session->runner);
     options->seat = seat;
     return sandbox_from_options(session->sessions->preparer, &session->caller->principal, options,
                                 KEPT_RECORDED, wait, error);
@@ -250,7 +253,8 @@ bool session_enter(Session *session, Wait wait, GError **error)
     session->sandbox = sandbox_ref(session->use);
     session->scratch = on_host ? folder_of_user(home_of(session), TEMP_FOLDER, user_of(session))
                                : g_strdup(SANDBOX_SCRATCH);
-    if (!on_host && !session->runner)
+    if (!on_host &&
+        (!session->runner || runners_syncs(session->sessions->runners, session->runner)))
         skills_sync(session, wait);
     return true;
 }

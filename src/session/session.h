@@ -4,6 +4,7 @@
 
 #include "auth/audit.h"
 #include "prepare/options.h"
+#include "provider/remote/remote.h"
 #include "sandbox/use.h"
 
 typedef struct Seats Seats;
@@ -13,13 +14,15 @@ typedef struct SkillWatch SkillWatch;
 typedef struct {
     Preparer *preparer;
     Audit *audit;
+    Runners *runners;
     Seats *seats;
     Workspaces *workspaces;
     SkillWatch *skills;
 } Sessions;
 
 /* Finds the sandboxes of an earlier hutchd's sessions again. */
-Sessions *sessions_open(Preparer *preparer, Watcher *watcher, Audit *audit, GError **error);
+Sessions *sessions_open(Preparer *preparer, Watcher *watcher, Audit *audit, Runners *runners,
+                        GError **error);
 void sessions_close(Sessions *sessions);
 
 /* What a front door knows of a call. */

@@ -37,7 +37,8 @@ typedef struct {
 
 SkillWatch *skill_watch_new(const char *home, GError **error)
 {
-    static const char *const kinds[] = {SKILLS_FOLDER, PLUGINS_FOLDER, OWN_SKILLS_FOLDER};
+    static const char *const kinds[] = {SKILLS_FOLDER, AGENTS_FOLDER, PLUGINS_FOLDER,
+                                        OWN_SKILLS_FOLDER};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         g_autofree char *folder = g_build_filename(home, kinds[i], NULL);
         if (!folder_make(folder, error))
@@ -224,12 +225,23 @@ static bool send_skills(const Session *session, Wait wait, GError **error)
            sync_send(session->sandbox, folder, survey, wait_at_most(wait, SYNC_PATIENCE_MS), error);
 }
 
+static bool send_agents(const Session *session, Wait wait, GError **error)
+{
+    json_auto_t *survey = json_object();
+    g_autofree char *folder =
+        g_build_filename(session->sessions->preparer->store->home, AGENTS_FOLDER, NULL);
+    return sync_survey(survey, folder, "", session->sessions->skills->inotify, error) &&
+           sync_send(session->sandbox, AGENTS_FOLDER, survey, wait_at_most(wait, SYNC_PATIENCE_MS),
+                     error);
+}
+
 void skills_sync(const Session *session, Wait wait)
 {
     g_autoptr(GError) error = NULL;
     Mark *mark = mark_of(session->sessions->skills, session->sandbox);
     g_mutex_lock(&mark->mutex);
-    if (!mark->is_synced && !send_skills(session, wait, &error))
+    if (!mark->is_synced && (!send_skills(session, wait, &error) ||
+                             (session->runner && !send_agents(session, wait, &error))))
         g_warning("sandbox %s lacks some skills: %s", sandbox_id(session->sandbox), error->message);
     mark->is_synced = !error || error_kind(error) != ERROR_CANCELLED;
     g_mutex_unlock(&mark->mutex);
