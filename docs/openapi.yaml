@@ -677,6 +677,38 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Skill"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/routing:
+    parameters: [$ref: "#/components/parameters/actFor"]
+    get:
+      summary: A user's choice, and where their tools act now
+      responses: &routing
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [active_runner, provider, runner, problem]
+                properties:
+                  active_runner: {type: [string, "null"]}
+                  provider: {type: [string, "null"]}
+                  runner: {type: [string, "null"]}
+                  problem: {type: [string, "null"], description: Why a call would fail}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Choose where a user's tools act
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                active_runner:
+                  type: [string, "null"]
+                  description: One of the user's runners, `__docker__`, or a provider's id
+      responses: *routing
   /v1/runners:
     parameters: [$ref: "#/components/parameters/actFor"]
     get:

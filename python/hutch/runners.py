@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .client import query, segment
+from .endpoint import Home
 from .store import _call
-from .values import StrPath, parse
+from .values import parse
 
 
 @dataclass(frozen=True)
@@ -40,32 +41,53 @@ class Invitation:
     join: str
 
 
+@dataclass(frozen=True)
+class Routing:
+    """A user's choice, and where their tools act now. `problem` says why a call would fail."""
+
+    active_runner: str | None
+    provider: str | None
+    runner: str | None
+    problem: str | None
+
+
 def _target(name: str, user: str | None, rest: str = "") -> str:
     return f"/v1/runners/{segment(name)}{rest}{query(user=user)}"
 
 
-def list(*, user: str | None = None, home: StrPath | None = None) -> builtins.list[Runner]:
+def list(*, user: str | None = None, home: Home | None = None) -> builtins.list[Runner]:
     """List the runners, the oldest first."""
     answer = _call(home, "GET", "/v1/runners" + query(user=user))
     return [parse(Runner, each) for each in answer["runners"]]
 
 
-def add(name: str, *, user: str | None = None, home: StrPath | None = None) -> Invitation:
+def routing(*, user: str | None = None, home: Home | None = None) -> Routing:
+    """Tell where a user's tools act."""
+    return parse(Routing, _call(home, "GET", "/v1/routing" + query(user=user)))
+
+
+def use(choice: str | None, *, user: str | None = None, home: Home | None = None) -> Routing:
+    """Choose a runner, "__docker__" or a provider for a user's tools; None takes that back."""
+    body = {"active_runner": choice}
+    return parse(Routing, _call(home, "PUT", "/v1/routing" + query(user=user), body))
+
+
+def add(name: str, *, user: str | None = None, home: Home | None = None) -> Invitation:
     """Make a runner's token, which cannot be asked for again."""
     return parse(Invitation, _call(home, "POST", "/v1/runners" + query(user=user), {"name": name}))
 
 
-def remove(name: str, *, user: str | None = None, home: StrPath | None = None) -> None:
+def remove(name: str, *, user: str | None = None, home: Home | None = None) -> None:
     """Revoke a runner's token, and hang up on it."""
     _call(home, "DELETE", _target(name, user))
 
 
-def assign(name: str, to: str | None, *, home: StrPath | None = None) -> Runner:
+def assign(name: str, to: str | None, *, home: Home | None = None) -> Runner:
     """Give a runner to a user, or with None to the operator."""
     return parse(Runner, _call(home, "PATCH", _target(name, None), {"user": to}))
 
 
-def sync(name: str, on: bool, *, user: str | None = None, home: StrPath | None = None) -> Runner:
+def sync(name: str, on: bool, *, user: str | None = None, home: Home | None = None) -> Runner:
     """Say whether skills/ and agents/ are copied to a runner's workspace."""
     return parse(Runner, _call(home, "PATCH", _target(name, user), {"sync": on}))
 
@@ -77,7 +99,7 @@ def generate(
     model: str | None = None,
     tools: Sequence[Mapping[str, Any]] | None = None,
     user: str | None = None,
-    home: StrPath | None = None,
+    home: Home | None = None,
 ) -> dict[str, Any]:
     """Ask a runner's own model."""
     body = {"messages": messages, "model": model, "tools": tools}

@@ -50,8 +50,8 @@ Handler post_mcp, decline_mcp;
 void record_change(const Request *request, const char *event, const char *action, json_t *subject);
 
 /* runners.c */
-Handler get_runners, post_runner, patch_runner, delete_runner, get_runner_models,
-    post_runner_generate;
+Handler get_routing, put_routing, get_runners, post_runner, patch_runner, delete_runner,
+    get_runner_models, post_runner_generate;
 
 /* snapshots.c */
 Handler post_snapshot, get_snapshots, get_snapshot, delete_snapshot;

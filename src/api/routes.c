@@ -66,6 +66,8 @@ const Route api_routes[] = {
     {"DELETE", "/v1/images", delete_image, TAKES_QUERY},
     {"POST", "/v1/images/pull", post_pull, TAKES_BODY},
 
+    {"GET", "/v1/routing", get_routing, TAKES_QUERY | FOR_USERS},
+    {"PUT", "/v1/routing", put_routing, TAKES_QUERY | TAKES_BODY | FOR_USERS},
     {"GET", "/v1/runners", get_runners, TAKES_QUERY | FOR_USERS},
     {"POST", "/v1/runners", post_runner, TAKES_QUERY | TAKES_BODY | FOR_USERS},
     {"PATCH", RUNNER, patch_runner, TAKES_QUERY | TAKES_BODY | FOR_USERS},

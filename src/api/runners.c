@@ -1,6 +1,7 @@
-/* Runners, and their models. */
+/* Runners, their models, and where each user is routed. */
 
 #include "api/handlers.h"
+#include "session/router.h"
 
 static Runners *runners_of(const Request *request)
 {
@@ -72,6 +73,29 @@ bool patch_runner(Request *request, GError **error)
     if (runner)
         record(request, "change", name, runner);
     return respond_json(request, STATUS_OK, runner);
+}
+
+bool get_routing(Request *request, GError **error)
+{
+    const Api *api = request_context(request);
+    Principal principal;
+    return requested_principal(request, &principal, error) &&
+           respond_json(request, STATUS_OK, router_describe(api->sessions, &principal));
+}
+
+bool put_routing(Request *request, GError **error)
+{
+    static const Field fields[] = {{"active_runner", read_string}, {0}};
+    const Api *api = request_context(request);
+    Principal principal;
+    g_autofree char *choice = NULL;
+    if (!requested_principal(request, &principal, error) ||
+        !request_read_body(request, fields, &choice, error) ||
+        !router_choose(api->sessions, &principal, choice, error))
+        return false;
+    record_change(request, "runner", "use",
+                  json_pack("{s:s?, s:s?}", "name", choice, "user", principal_user(&principal)));
+    return respond_json(request, STATUS_OK, router_describe(api->sessions, &principal));
 }
 
 static bool ask_model(Request *request, const Principal *principal, const char *type, json_t *body,

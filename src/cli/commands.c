@@ -198,12 +198,15 @@ const Command commands[] = {
                  "hutch runner --server wss://bot.example --workspace ~/project --memory 8g"},
     {"runners", "[ACTION]", "List and manage the machines that may join", do_runners, 0, 3,
      LISTING_OPTIONS | WITH(AS_USER),
-     .details = "list               the runners; this is the default\n"
-                "add NAME           make a token, and print the line that joins with it\n"
-                "rm NAME            revoke its token, and hang up on it\n"
-                "assign NAME USER   give it to a user; with - for USER, to the operator\n"
-                "sync NAME on|off   whether skills/ and agents/ are copied to its workspace",
+     .details =
+         "list               the runners; this is the default\n"
+         "use CHOICE         where tools act: a runner, __docker__, a provider, or - for none\n"
+         "add NAME           make a token, and print the line that joins with it\n"
+         "rm NAME            revoke its token, and hang up on it\n"
+         "assign NAME USER   give it to a user; with - for USER, to the operator\n"
+         "sync NAME on|off   whether skills/ and agents/ are copied to its workspace",
      .examples = "hutch runners add laptop --user alice\n"
+                 "hutch runners use laptop --user alice\n"
                  "hutch runners sync laptop on"},
 
     {"doctor", "", "Check this host, and say how to fix what is missing", do_doctor, 0, 0,

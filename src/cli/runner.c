@@ -57,6 +57,16 @@ static char *cell_state(const json_t *runner, const char *key)
     return g_strdup(json_is_true(json_object_get(runner, key)) ? "connected" : "away");
 }
 
+static void print_routing(const json_t *routing)
+{
+    const char *runner = json_get_string(routing, "runner");
+    const char *place = runner ?: json_get_string(routing, "provider");
+    if (json_get_string(routing, "problem"))
+        print_notice("%s", json_get_string(routing, "problem"));
+    else if (place)
+        print_notice("tools act on the %s %s", runner ? "runner" : "provider", place);
+}
+
 static bool list(Invocation *invocation, G_GNUC_UNUSED const char *const *words, GError **error)
 {
     static const Column columns[] = {
@@ -71,9 +81,22 @@ static bool list(Invocation *invocation, G_GNUC_UNUSED const char *const *words,
         {NULL},
     };
     json_auto_t *answer = call(invocation, "GET /v1/runners", NULL, NULL, error);
-    if (answer)
+    json_auto_t *routing = answer ? call(invocation, "GET /v1/routing", NULL, NULL, error) : NULL;
+    if (routing)
         report_rows(invocation, columns, json_object_get(answer, "runners"));
-    return answer != NULL;
+    if (routing && !invocation_first_of(invocation, WITH(JSON) | WITH(QUIET)))
+        print_routing(routing);
+    return routing != NULL;
+}
+
+static bool use(Invocation *invocation, const char *const *words, GError **error)
+{
+    const char *choice = g_str_equal(words[0], "-") ? NULL : words[0];
+    json_auto_t *body = json_pack("{s:s?}", "active_runner", choice);
+    json_auto_t *routing = call(invocation, "PUT /v1/routing", NULL, body, error);
+    if (routing)
+        (invocation->values[OPTION_JSON] ? print_json : print_routing)(routing);
+    return routing != NULL;
 }
 
 static bool add(Invocation *invocation, const char *const *words, GError **error)
@@ -131,6 +154,7 @@ bool do_runners(Invocation *invocation, GError **error)
         bool (*run)(Invocation *invocation, const char *const *words, GError **error);
     } verbs[] = {
         {"list", "", 0, list},
+        {"use", " CHOICE", 1, use},
         {"add", " NAME", 1, add},
         {"rm", " NAME", 1, remove_one},
         {"assign", " NAME USER", 2, assign},

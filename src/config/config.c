@@ -109,6 +109,7 @@ static const Field fields[] = {
         KEY(computer_use, exchange_folders, read_folders)),
     SECTION("sandbox",
         KEY(sandbox, mode, read_mode),
+        KEY(sandbox, providers, read_strings),
         KEY(sandbox, template, read_template),
         KEY(sandbox, spares, read_integer, .max = 64),
         KEY(sandbox.resources, cpu, read_number, CPU_RANGE),

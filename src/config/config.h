@@ -24,7 +24,8 @@ typedef struct {
         char **exchange_folders;
     } computer_use;
     struct {
-        char *mode; /* the default provider's id */
+        char *mode;       /* the default provider's id */
+        char **providers; /* that users may choose; NULL for all but the host */
         char *template;
         int64_t spares; /* how many sandboxes may be booted ahead of a request */
 

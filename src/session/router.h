@@ -1,7 +1,19 @@
-/* Chooses where a session's tools act. Nothing here falls back to another provider. */
+/* Chooses where a session's tools act. What was chosen and is away is never replaced by something
+ * else. Safe between threads. */
 #pragma once
 
 #include "session/session.h"
 
+Router *router_open(Database *database, GError **error);
+void router_close(Router *router);
+
 /* Sets its `provider` and its `runner`. */
 bool route_session(Session *session, GError **error);
+
+/* Records a user's `active_runner`: one of their runners, "__docker__", a provider's id, or NULL
+ * for none. */
+bool router_choose(Sessions *sessions, const Principal *principal, const char *choice,
+                   GError **error);
+
+/* The choice, and where it leads now, as the API shows them. */
+json_t *router_describe(Sessions *sessions, const Principal *principal);

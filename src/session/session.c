@@ -19,7 +19,8 @@ Sessions *sessions_open(Preparer *preparer, Watcher *watcher, Audit *audit, Runn
 {
     Sessions *sessions = g_new(Sessions, 1);
     *sessions = (Sessions){preparer, audit, runners};
-    if (!(sessions->workspaces = workspaces_open(preparer->store, error)) ||
+    if (!(sessions->router = router_open(preparer->store->database, error)) ||
+        !(sessions->workspaces = workspaces_open(preparer->store, error)) ||
         !(sessions->skills = skill_watch_new(preparer->store->home, error))) {
         sessions_close(sessions);
         return NULL;
@@ -35,6 +36,7 @@ void sessions_close(Sessions *sessions)
     seats_close(sessions->seats);
     skill_watch_free(sessions->skills);
     workspaces_close(sessions->workspaces);
+    router_close(sessions->router);
     g_free(sessions);
 }
 
@@ -85,7 +87,9 @@ static bool find_named(Session *session, GError **error)
     if (!(session->sandbox = registry_find(registry, &caller->principal, caller->sandbox, error)))
         return false;
     bool host_is_open = session->provider->is_host;
+    const json_t *details = sandbox_blueprint(session->sandbox)->machine.details;
     session->provider = sandbox_provider(session->sandbox);
+    text_replace(&session->runner, json_get_string(details, "runner"));
     take_rights(session);
     if (g_strcmp0(sandbox_holder(session->sandbox), user_of(session)) != 0)
         return fail(error, ERROR_FORBIDDEN, "sandbox %s is another user's; act for that user",

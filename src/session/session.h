@@ -7,6 +7,7 @@
 #include "provider/remote/remote.h"
 #include "sandbox/use.h"
 
+typedef struct Router Router;
 typedef struct Seats Seats;
 typedef struct Workspaces Workspaces;
 typedef struct SkillWatch SkillWatch;
@@ -15,6 +16,7 @@ typedef struct {
     Preparer *preparer;
     Audit *audit;
     Runners *runners;
+    Router *router;
     Seats *seats;
     Workspaces *workspaces;
     SkillWatch *skills;

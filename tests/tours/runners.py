@@ -15,6 +15,9 @@ def tour(call, hutch):
 
     added = call("POST /v1/runners", {"name": "laptop"}, user="alice")
     assert not call("GET /v1/runners", user="alice")["runners"][0]["connected"]
+    assert call("PUT /v1/routing", {"active_runner": "laptop"}, user="alice")["problem"]
+    assert call("PUT /v1/routing", {"active_runner": None}, user="alice")["provider"] == "native"
+    assert call("GET /v1/routing", user="alice")["active_runner"] is None
     assert call(f"PATCH {RUNNER}", {"sync": True, "user": None}, runner="laptop")["sync"]
     answer = {"choices": [{"message": {"content": "hello"}}]}
     with web_server({"/chat/completions": (200, answer)}) as (url, _):
