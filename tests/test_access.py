@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import select
 import socket
 import ssl
@@ -144,6 +145,52 @@ def test_a_users_token_acts_only_for_that_user(plain):
         assert entry["peer"].startswith("127.0.0.1:")
     assert plain.hutch.json("audit", "--token", id_of(bob), "--since", "1h") == entries
     assert plain.hutch.json("audit", "--user", "bob", "--limit", 2) == entries[-2:]
+
+
+def test_every_route_is_the_operators_or_keeps_to_the_users_own(plain):
+    for_all = ("/v1/whoami", "/v1/audit", "/v1/tools", "/mcp", "/v1/skills", "/v1/sessions")
+    alice = plain.new_token("--user", "alice")
+    sandbox = plain.ask(plain.token, "POST /v1/sessions?user=dave")[1]["id"]
+    assert plain.ask(alice, "GET /v1/sandboxes")[1] == {"sandboxes": []}
+    routes = plain.ask(plain.token, "GET /v1")[1]["routes"]
+    routes.remove("GET /v1/sandboxes")
+    for route in routes:
+        request = re.sub("{.*?}", "1", route.replace("{sandbox}", sandbox))
+        is_for_all = route.split()[1].startswith(for_all)
+        status, answer = plain.ask(alice, request + "?user=dave" * is_for_all)
+        causes = ["cannot act for"] if is_for_all else ["operator's token", "there is no sandbox"]
+        assert any(cause in answer["error"]["message"] for cause in causes), route
+        (entry,) = plain.ask(alice, "GET /v1/audit?limit=1")[1]["entries"]
+        assert (entry["request"], entry["status"]) == (request, status)
+    assert plain.ask(plain.token, "DELETE /v1/sessions/default?user=dave")[0] == 204
+
+
+def test_a_huge_call_takes_little_of_the_log(plain):
+    log = plain.hutch.home / "logs/audit.jsonl"
+    token = plain.new_token("--user", "erin")
+    before = log.stat().st_size
+    answer = plain.ask(token, "POST /v1/tools/read_file", {"k" * 100_000: 1})[1]
+    assert "unknown key" in answer["data"]["error"]["message"]
+    assert plain.ask(token, "GET /v1/whoami", {"k" * 100_000: 1})[0] == 400
+    assert len(plain.ask(token, "GET /v1/audit")[1]["entries"]) == 2
+    assert log.stat().st_size - before < 4000
+
+
+def test_a_user_cannot_fill_the_listener(plain):
+    token = plain.new_token("--user", "frank")
+
+    def status_on(connection):
+        connection.request("GET", "/v1/sessions", headers={"Authorization": f"Bearer {token}"})
+        with connection.getresponse() as response:
+            response.read()
+            return response.status
+
+    with contextlib.ExitStack() as stack:
+        held = [stack.enter_context(contextlib.closing(plain.connect())) for _ in range(257)]
+        assert [status_on(connection) for connection in held] == [200] * 256 + [503]
+        assert status_on(held[0]) == plain.ask(plain.token)[0] == 200
+        held[0].close()
+        eventually(lambda: plain.ask(token)[0] == 200)
 
 
 def test_no_file_holds_a_secret_and_the_log_is_escaped(plain):

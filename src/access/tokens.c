@@ -7,11 +7,16 @@
 #include "base/lock.h"
 #include "wire/wait.h"
 
+enum {
+    USER_CONNECTIONS_MAX = 256 /* so that no user fills the listener, and locks the others out */
+};
+
 typedef struct {
     char *id, *digest, *user, *name;
     int64_t created_at, expires_at;
     int64_t used_at; /* since hutchd started */
     WatchId alarm;
+    unsigned connections;
 } Token;
 
 struct Tokens {
@@ -37,6 +42,11 @@ static void token_free(void *pointer)
     fields_clear(record_fields, token);
     g_free(token->id);
     g_free(token);
+}
+
+static void count_off(void *token)
+{
+    ((Token *)token)->connections--;
 }
 
 static bool has_expired(const Token *token)
@@ -103,7 +113,7 @@ Tokens *tokens_open(Database *database, Watcher *watcher, GError **error)
     Tokens *tokens = g_new(Tokens, 1);
     *tokens = (Tokens){database, watcher,
                        .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, token_free),
-                       .sockets = g_hash_table_new(NULL, NULL)};
+                       .sockets = g_hash_table_new_full(NULL, NULL, NULL, count_off)};
     const char *id;
     json_t *record;
     json_object_foreach (records, id, record) {
@@ -193,6 +203,18 @@ json_t *tokens_revoke(Tokens *tokens, const char *which, int asker, GError **err
     return description;
 }
 
+static bool tie(Tokens *tokens, int socket, Token *token, GError **error)
+{
+    g_hash_table_remove(tokens->sockets, GINT_TO_POINTER(socket));
+    if (token->user && token->connections == USER_CONNECTIONS_MAX)
+        return fail(error, ERROR_EXHAUSTED,
+                    "a user's token takes at most %d connections at once; close one",
+                    USER_CONNECTIONS_MAX);
+    token->connections++;
+    g_hash_table_insert(tokens->sockets, GINT_TO_POINTER(socket), token);
+    return true;
+}
+
 bool tokens_admit(Tokens *tokens, const char *secret, int socket, Principal *principal,
                   GError **error)
 {
@@ -209,10 +231,9 @@ bool tokens_admit(Tokens *tokens, const char *secret, int socket, Principal *pri
     if (has_expired(token))
         return fail(error, ERROR_UNAUTHORIZED, "the token has expired");
     token->used_at = wall_clock_ms();
-    g_hash_table_insert(tokens->sockets, GINT_TO_POINTER(socket), token);
     principal->by_operator = !token->user;
     g_strlcpy(principal->user, token->user ?: "", sizeof principal->user);
-    return true;
+    return tie(tokens, socket, token, error);
 }
 
 void tokens_forget(Tokens *tokens, int socket)

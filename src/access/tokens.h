@@ -27,7 +27,8 @@ json_t *tokens_list(Tokens *tokens);
 /* `which` is an id or a name. Returns its description. The socket `asker` is left open. */
 json_t *tokens_revoke(Tokens *tokens, const char *which, int asker, GError **error);
 
-/* Fills in whose token this is, and ties `socket` to it until tokens_forget(). */
+/* Fills in whose token this is, and ties `socket` to it until tokens_forget(). A user's token that
+ * has too many is ERROR_EXHAUSTED. */
 bool tokens_admit(Tokens *tokens, const char *secret, int socket, Principal *principal,
                   GError **error);
 void tokens_forget(Tokens *tokens, int socket);

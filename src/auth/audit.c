@@ -10,6 +10,7 @@ enum {
     ANONYMOUS_FILE_SIZE = 1 << 20,
     ANONYMOUS_OLDER_FILES = 1,
     ANSWER_SIZE_MAX = 32 << 20,
+    MESSAGE_SIZE_MAX = 1 << 10,
 };
 
 struct Audit {
@@ -40,6 +41,19 @@ void audit_close(Audit *audit)
     g_free(audit);
 }
 
+/* A message may quote a request of many megabytes, and a few of those would fill every file. */
+static void shorten_error(json_t *entry)
+{
+    json_t *error = json_object_get(entry, "error");
+    const char *message = json_get_string(error, "message");
+    if (!message || strlen(message) <= MESSAGE_SIZE_MAX)
+        return;
+    g_autofree char *start = g_strdup_printf("%.*s...", MESSAGE_SIZE_MAX, message);
+    json_t *shortened = json_copy(error); /* the caller's answer has the same one */
+    json_object_set_new(shortened, "message", json_from_text(start));
+    json_object_set_new(entry, "error", shortened);
+}
+
 void audit_record(Audit *audit, const Principal *principal, json_t *event)
 {
     bool anonymous = !principal->by_operator && !*principal->user;
@@ -49,6 +63,7 @@ void audit_record(Audit *audit, const Principal *principal, json_t *event)
         "token", *principal->token ? principal->token : NULL, "peer",
         *principal->peer ? principal->peer : NULL);
     json_object_update_new(entry, event);
+    shorten_error(entry);
     g_autofree char *line = json_text(entry);
     secret_strike_out(line);
     size_t length = strlen(line);

@@ -10,7 +10,8 @@ Audit *audit_open(const char *home, GError **error);
 void audit_close(Audit *audit);
 
 /* Takes over `event`, an object, and adds the time and who it was. The secret of any token in it is
- * struck out. What is nobody's has files of its own, so that it pushes out no other entry. */
+ * struck out, and the message of its "error" is cut short. What is nobody's has files of its own,
+ * so that it pushes out no other entry. */
 void audit_record(Audit *audit, const Principal *principal, json_t *event);
 
 /* Records changes of the settings. The second is for settings_observe(), with an Audit. */

@@ -131,22 +131,25 @@ static bool finish(Request *request, GError **error)
            request->route->handler(request, error);
 }
 
-static void audit_refusal(const Request *request, unsigned status, const GError *error)
+/* To a user, what is another's is "not found", and a full budget is no 403 either. */
+static void audit_failure(const Request *request, const GError *error)
 {
+    unsigned status = error_kind_status(error_kind(error));
+    bool is_refusal = status == MHD_HTTP_UNAUTHORIZED || status == MHD_HTTP_FORBIDDEN;
+    if (!is_refusal && !*request->principal.user)
+        return;
     g_autofree char *line =
         g_strdup_printf("%.20s %.*s", request->method, AUDITED_PATH_MAX, request->path);
     audit_record(request->server->options.audit, &request->principal,
                  json_pack("{s:s, s:o, s:i, s:s, s:o}", "event", "request", "request",
-                           json_from_text(line), "status", status, "outcome", "refused", "error",
-                           json_from_error(error)));
+                           json_from_text(line), "status", status, "outcome",
+                           is_refusal ? "refused" : "failed", "error", json_from_error(error)));
 }
 
 static json_t *report(const Request *request, const GError *error)
 {
-    unsigned status = error_kind_status(error_kind(error));
-    if ((status == MHD_HTTP_UNAUTHORIZED || status == MHD_HTTP_FORBIDDEN) &&
-        request->server->options.audit && !request->audits_itself)
-        audit_refusal(request, status, error);
+    if (request->server->options.audit && !request->audits_itself)
+        audit_failure(request, error);
     if (error_kind(error) == ERROR_INTERNAL)
         g_warning("%s", error->message);
     return json_pack("{s:o}", "error", json_from_error(error));

@@ -38,7 +38,7 @@ typedef struct {
     void *context; /* for request_context() */
     Admit *admit;
     const char *tls_certificate, *tls_key;  /* PEM text; NULL for plain HTTP */
-    Audit *audit;                           /* gets each 401 and 403; may be NULL */
+    Audit *audit;                           /* gets refusals and users' failures; or NULL */
     void *gate;                             /* for request_gate() */
     void (*closed)(void *gate, int socket); /* before a connection's socket is; may be NULL */
 
