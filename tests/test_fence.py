@@ -225,6 +225,13 @@ def test_skills_are_read_only_and_a_members_own_stay_theirs(member):
     assert not member.tool("write_file", path=f"{home}/skills/mine/SKILL.md", content="own")[0]
     assert not (home / "skills/mine").exists()
     assert "own" in member.tool("grep", pattern="own", path=f"{home}/skills/mine")[1]
+    own = home / "user-skills" / member.caller["user"] / "mine/SKILL.md"
+    assert own.read_text() == "own"
+    for user, names in [(member.caller["user"], {"mine"}), ("other", set())]:
+        skills = member.hutch.api("GET", f"/v1/skills?user={user}")[1]["skills"]
+        assert {skill["name"] for skill in skills} == {"shared", "routes", *names}
+    for path in (own, home / "skills/mine/SKILL.md"):
+        assert member.hutch.tool("read_file", {"path": str(path)}, user="other")["is_error"]
 
 
 def test_it_runs_nothing_and_lends_out_nothing(member):

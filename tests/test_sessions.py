@@ -139,6 +139,28 @@ def test_settings_reach_a_new_sandbox_and_one_that_wakes(new_hutch):
     assert hutch.json("create")["network"]["mode"] == "internet"
 
 
+def test_naming_a_sandbox_does_not_keep_its_old_settings(new_hutch):
+    hutch = start(new_hutch)
+    configured = ask(hutch, "alice", "chat")[1]["id"]
+    options = urlencode({"user": "alice", "options": json.dumps({"network": "internet"})})
+    chosen = hutch.api("POST", f"/v1/sessions?{options}")[1]["id"]
+    hutch.configure(sandbox={"template": "host", "network": "offline"})
+    for sandbox, mode in [(configured, "offline"), (chosen, "internet")]:
+        hutch.cli("stop", sandbox)
+        woken = hutch.api("POST", f"/v1/sessions?user=alice&sandbox={sandbox}")[1]
+        assert (woken["state"], woken["network"]["mode"]) == ("running", mode)
+
+
+def test_a_paused_sandbox_that_made_room_is_paused_no_more(new_hutch):
+    hutch = start(new_hutch, max_running=1)
+    paused = enter(hutch, "alice", "chat").id
+    hutch.cli("pause", paused)
+    enter(hutch, "bob", "chat")
+    hutch.cli("start", paused)
+    hutch.kill()
+    assert ("alice", "chat") in running(hutch.start())
+
+
 def test_options_are_another_sandbox(new_hutch):
     hutch = start(new_hutch)
     ids = {

@@ -40,6 +40,8 @@ void sandbox_stop_if_idle(Sandbox *sandbox, int64_t time)
 {
     g_autoptr(GError) error = NULL;
     HOLD(&sandbox->changing);
-    if (mark_stopped_if_idle(sandbox, time) && !sandbox_halt(sandbox, !sandbox->owner, &error))
+    bool was_paused = sandbox->state == SANDBOX_PAUSED; /* which its record says too */
+    if (mark_stopped_if_idle(sandbox, time) && (!sandbox_halt(sandbox, !sandbox->owner, &error) ||
+                                                (was_paused && !record_save(sandbox, &error))))
         g_warning("cannot stop sandbox %s: %s", sandbox->id, error->message);
 }

@@ -12,6 +12,7 @@
 #include "session/skills.h"
 #include "session/workspaces.h"
 
+#define FOLLOWS_SETTINGS "follows_settings" /* a key of a seat */
 #define SANDBOX_SCRATCH "/tmp/hutch"
 
 Sessions *sessions_open(Preparer *preparer, Watcher *watcher, Audit *audit, Runners *runners,
@@ -208,6 +209,10 @@ static Sandbox *make(void *pointer, json_t *seat, Wait wait, GError **error)
 {
     Session *session = pointer;
     SandboxOptions *options = &session->options;
+    if (session->provider->is_host && !prepare_on_host(session, error))
+        return NULL;
+    if (takes_configured_resources(session) && !session->caller->options)
+        json_object_set_new(seat, FOLLOWS_SETTINGS, json_true());
     if (takes_configured_resources(session))
         add_configured_resources(options, session->config);
     text_replace(&options->provider, session->provider->name);
@@ -217,11 +222,11 @@ static Sandbox *make(void *pointer, json_t *seat, Wait wait, GError **error)
                                 KEPT_RECORDED, wait, error);
 }
 
+/* The seat decides, and not the call, which could name the sandbox to keep it as it was. */
 static bool wake(void *pointer, Sandbox *sandbox, Wait wait, GError **error)
 {
     const Session *session = pointer;
-    bool is_configured = session->key && !session->caller->options;
-    return (!is_configured || !takes_configured_resources(session) ||
+    return (!json_object_get(sandbox_seat(sandbox), FOLLOWS_SETTINGS) ||
             sandbox_set_resources(sandbox, &session->config->sandbox.resources, error)) &&
            sandbox_start(sandbox, wait, error);
 }
@@ -240,7 +245,8 @@ bool session_enter(Session *session, Wait wait, GError **error)
     if (!session->provider)
         return fail(error, ERROR_FORBIDDEN, "computer_use.runtime is \"none\"");
     bool on_host = session->provider->is_host;
-    if (on_host && session->key && !prepare_on_host(session, error))
+    /* A new session gets its folders in make(), once the budgets have admitted it. */
+    if (on_host && session->key && session->sandbox && !prepare_on_host(session, error))
         return false;
     if (session->is_fenced && session->sandbox)
         drop_outdated_fence(session);
