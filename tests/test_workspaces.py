@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import eventually, is_alive
+
 
 @pytest.fixture
 def host(new_hutch):
@@ -40,6 +42,20 @@ def test_commands_start_there_also_after_it_was_removed(host):
         assert result["content"][0]["text"].startswith(
             f"{host.home}/workspaces/qq_GroupMessage_12\n"
         )
+
+
+def test_they_move_with_the_home(host):
+    for user in ("alice", "bob"):
+        note(host, user, user)
+    pid = host.pid
+    host.cli("shutdown")
+    eventually(lambda: not is_alive(pid))
+    host.home = host.home.rename(host.folder / "moved")
+    host.env["HUTCH_HOME"] = str(host.home)
+    host.start()
+    for user in ("alice", "bob"):
+        result = host.tool("read_file", {"path": "note"}, user=user, session=user)
+        assert result["content"][0]["text"] == f"{user} {user}"
 
 
 def test_a_session_that_is_refused_gets_none(host):

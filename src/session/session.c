@@ -231,12 +231,14 @@ static bool wake(void *pointer, Sandbox *sandbox, Wait wait, GError **error)
            sandbox_start(sandbox, wait, error);
 }
 
-/* A fence is fixed when it is put up, and a sandbox on the host has no files of its own to lose. */
-static void drop_outdated_fence(const Session *session)
+/* A sandbox on the host keeps the folders that it was made with, though a plugin may have come or
+ * the home have moved. It has no files of its own to lose. */
+static void drop_if_outdated(const Session *session)
 {
+    const Blueprint *blueprint = sandbox_blueprint(session->sandbox);
     json_auto_t *wanted = mounts_to_json(session->options.mounts);
-    json_auto_t *actual = mounts_to_json(sandbox_blueprint(session->sandbox)->machine.mounts);
-    if (!json_equal(wanted, actual))
+    json_auto_t *actual = mounts_to_json(blueprint->machine.mounts);
+    if (!json_equal(wanted, actual) || !g_str_equal(session->options.workdir, blueprint->workdir))
         sandbox_delete(session->sandbox, true);
 }
 
@@ -246,10 +248,11 @@ bool session_enter(Session *session, Wait wait, GError **error)
         return fail(error, ERROR_FORBIDDEN, "computer_use.runtime is \"none\"");
     bool on_host = session->provider->is_host;
     /* A new session gets its folders in make(), once the budgets have admitted it. */
-    if (on_host && session->key && session->sandbox && !prepare_on_host(session, error))
-        return false;
-    if (session->is_fenced && session->sandbox)
-        drop_outdated_fence(session);
+    if (on_host && session->key && session->sandbox) {
+        if (!prepare_on_host(session, error))
+            return false;
+        drop_if_outdated(session);
+    }
     Tenant tenant = {session->key,
                      session->sandbox,
                      user_of(session),
