@@ -169,9 +169,9 @@ def test_a_huge_call_takes_little_of_the_log(plain):
     log = plain.hutch.home / "logs/audit.jsonl"
     token = plain.new_token("--user", "erin")
     before = log.stat().st_size
-    answer = plain.ask(token, "POST /v1/tools/read_file", {"k" * 100_000: 1})[1]
-    assert "unknown key" in answer["data"]["error"]["message"]
-    assert plain.ask(token, "GET /v1/whoami", {"k" * 100_000: 1})[0] == 400
+    name = "x" * 30_000
+    for request in (f"POST /v1/tools/read_file?sandbox={name}", f"GET /v1/sandboxes/{name}"):
+        assert name in plain.ask(token, request)[1]["error"]["message"]
     assert len(plain.ask(token, "GET /v1/audit")[1]["entries"]) == 2
     assert log.stat().st_size - before < 4000
 
