@@ -149,6 +149,7 @@ def test_a_users_token_acts_only_for_that_user(plain):
 
 def test_every_route_is_the_operators_or_keeps_to_the_users_own(plain):
     for_all = ("/v1/whoami", "/v1/audit", "/v1/tools", "/mcp", "/v1/skills", "/v1/sessions")
+    for_all += ("/v1/runners", "/v1/routing")
     alice = plain.new_token("--user", "alice")
     sandbox = plain.ask(plain.token, "POST /v1/sessions?user=dave")[1]["id"]
     assert plain.ask(alice, "GET /v1/sandboxes")[1] == {"sandboxes": []}
