@@ -23,9 +23,9 @@ static bool fail_unknown_key(const Field *fields, const char *key, GError **erro
     g_ptr_array_add(names, NULL);
     g_autofree char *suggestion = text_suggestion(key, (const char *const *)names->pdata);
     if (*suggestion || !fields->name)
-        return fail(error, ERROR_INVALID, "unknown key \"%s\"%s", key, suggestion);
+        return fail(error, ERROR_INVALID, "unknown key \"%.200s\"%s", key, suggestion);
     g_autofree char *all = g_strjoinv(", ", (char **)names->pdata);
-    return fail(error, ERROR_INVALID, "unknown key \"%s\"; the keys are %s", key, all);
+    return fail(error, ERROR_INVALID, "unknown key \"%.200s\"; the keys are %s", key, all);
 }
 
 bool fields_read_key(const Field *fields, const char *key, json_t *value, void *target,

@@ -31,8 +31,12 @@ char *api_request(const char *format, ...)
 bool fail_as_told(const json_t *answer, GError **error)
 {
     const json_t *told = json_object_get(answer, "error");
-    return fail(error, error_kind_from_name(json_get_string(told, "code")), "%s",
-                json_get_string(told, "message") ?: "hutchd failed and gave no reason");
+    const char *message = json_get_string(told, "message") ?: "hutchd failed and gave no reason";
+    if (g_str_has_prefix(message, "there is no route "))
+        message =
+            "the hutchd that runs is older than this hutch; `hutch shutdown` ends it, and the "
+            "next command starts the new one";
+    return fail(error, error_kind_from_name(json_get_string(told, "code")), "%s", message);
 }
 
 bool fail_connection(GError **error)

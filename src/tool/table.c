@@ -128,8 +128,11 @@ static json_t *abridge(json_t *arguments)
     return abridged;
 }
 
-static const char *outcome_of(const json_t *result, const GError *refusal)
+static const char *outcome_of(const json_t *result, const GError *refusal, const json_t *cause)
 {
+    ErrorKind kind = error_kind_from_name(json_get_string(cause, "code"));
+    if (kind == ERROR_FORBIDDEN || kind == ERROR_PERMISSION) /* as by the guard, or the fence */
+        return "refused";
     if (refusal)
         return error_kind(refusal) == ERROR_CANCELLED ? "cancelled" : "refused";
     return json_is_true(json_object_get(result, "is_error")) ? "failed" : "ok";
@@ -147,13 +150,13 @@ json_t *tools_call(Sessions *sessions, const Caller *caller, const char *name, j
     json_t *cause = refusal
                         ? json_from_error(refusal)
                         : json_incref(json_object_get(json_object_get(result, "data"), "error"));
-    audit_record(sessions->audit, &caller->principal,
-                 json_pack("{s:s, s:o, s:o, s:s?, s:o, s:s, s:o?, s:I}", "event", "tool", "tool",
-                           abridge_text(name, strlen(name)), "session",
-                           abridge_text(id, strlen(id)), "sandbox",
-                           session && session->sandbox ? sandbox_id(session->sandbox) : NULL,
-                           "arguments", abridge(arguments), "outcome", outcome_of(result, refusal),
-                           "error", cause, "ms", (json_int_t)(now_ms() - start)));
+    audit_record(
+        sessions->audit, &caller->principal,
+        json_pack("{s:s, s:o, s:o, s:s?, s:o, s:s, s:o?, s:I}", "event", "tool", "tool",
+                  abridge_text(name, strlen(name)), "session", abridge_text(id, strlen(id)),
+                  "sandbox", session && session->sandbox ? sandbox_id(session->sandbox) : NULL,
+                  "arguments", abridge(arguments), "outcome", outcome_of(result, refusal, cause),
+                  "error", cause, "ms", (json_int_t)(now_ms() - start)));
     if (refusal)
         g_propagate_error(error, g_steal_pointer(&refusal));
     return result;
