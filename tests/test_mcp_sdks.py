@@ -118,6 +118,17 @@ def test_a_client_lists_calls_and_cancels(new_hutch, client, transport, mode):
         eventually(lambda: not ask("callTool", name="shell", arguments=check)["isError"])
 
 
+def test_no_result_is_so_large_that_a_client_drops_its_server(hutch):
+    argv = hutch.command("mcp", "--template", "host")
+    with typescript_client(hutch, mode="auto", argv=argv) as (_, ask):
+        flood = {"command": "head -c 9M /dev/zero | tee big; yes 你 | head -c 1M >&2"}
+        data = ask("callTool", name="shell", arguments=flood)["_meta"]["hutch/data"]
+        assert data["truncated"] and set(data["stderr"]) == set("你\n")
+        large = ask("callTool", name="download_file", arguments={"path": "big"})
+        assert large["isError"] and "left out" in large["content"][-1]["text"]
+        assert "big" in call(ask, "shell", command="ls")[0]["text"]
+
+
 WORKBOOK = """
 import openpyxl
 book = openpyxl.Workbook()

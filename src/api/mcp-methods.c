@@ -7,6 +7,12 @@
 #define SKILL_SUFFIX "/SKILL.md"
 #define SKILL_MEDIA_TYPE "text/markdown"
 
+/* On stdio the TypeScript client ends its server, and so the sandbox, for a line over 10 MiB. */
+enum {
+    DATA_TEXT_MAX = 64 << 10,
+    STDIO_BASE64_MAX = 8 << 20,
+};
+
 const char *const mcp_handshake_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
                                               "2024-11-05", NULL};
 
@@ -108,6 +114,45 @@ static bool take_sandbox(Caller *caller, json_t *arguments, GError **error)
     return true;
 }
 
+static void cut_long_texts(json_t *data)
+{
+    bool is_cut = false;
+    const char *key;
+    json_t *value;
+    json_object_foreach (data, key, value) {
+        if (json_string_length(value) <= DATA_TEXT_MAX)
+            continue;
+        const char *text = json_string_value(value);
+        const char *end = g_utf8_prev_char(text + DATA_TEXT_MAX + 1);
+        json_string_setn_nocheck(value, text, (size_t)(end - text));
+        is_cut = true;
+    }
+    if (is_cut)
+        json_object_set_new(data, "truncated", json_true());
+}
+
+static void leave_out_what_stdio_cannot_carry(json_t *result)
+{
+    json_t *content = json_object_get(result, "content");
+    size_t room = STDIO_BASE64_MAX;
+    for (size_t i = 0; i < json_array_size(content); i++) {
+        const json_t *block = json_array_get(content, i);
+        size_t size =
+            json_string_length(json_object_get(block, "data")
+                                   ?: json_object_get(json_object_get(block, "resource"), "blob"));
+        if (size <= room) {
+            room -= size;
+            continue;
+        }
+        json_array_set_new(content, i,
+                           json_pack("{s:s, s:s}", "type", "text", "text",
+                                     "Error: a file or picture is left out here: one result takes "
+                                     "6 MiB of them on this connection. Ask for fewer at once, "
+                                     "split the file, or use download_file's host_path."));
+        json_object_set_new(result, "is_error", json_true());
+    }
+}
+
 /* The data is not given as structuredContent: where there is that, some clients show the model
  * nothing else, not even an image. */
 static json_t *call_tool(const McpQuestion *question, GError **error)
@@ -122,10 +167,14 @@ static json_t *call_tool(const McpQuestion *question, GError **error)
     json_auto_t *result =
         tools_call(question->sessions, question->caller, json_get_string(question->params, "name"),
                    arguments, question->wait, error);
-    return result ? json_pack("{s:O, s:O, s:{s:O}}", "content", json_object_get(result, "content"),
-                              "isError", json_object_get(result, "is_error"), "_meta", "hutch/data",
-                              json_object_get(result, "data"))
-                  : NULL;
+    if (!result)
+        return NULL;
+    cut_long_texts(json_object_get(result, "data"));
+    if (question->by_stdio)
+        leave_out_what_stdio_cannot_carry(result);
+    return json_pack("{s:O, s:O, s:{s:O}}", "content", json_object_get(result, "content"),
+                     "isError", json_object_get(result, "is_error"), "_meta", "hutch/data",
+                     json_object_get(result, "data"));
 }
 
 static json_t *list_resources(const McpQuestion *question, GError **error)

@@ -18,6 +18,7 @@ typedef struct {
     Caller *caller;
     json_t *params; /* may be NULL */
     Wait wait;
+    bool by_stdio;
 } McpQuestion;
 
 typedef struct {

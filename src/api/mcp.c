@@ -84,6 +84,11 @@ static bool header_says(const Request *request, const char *name, const char *va
     return g_str_equal(header, wrapped);
 }
 
+static bool is_by_stdio(const Request *request)
+{
+    return header_says(request, "Hutch-Transport", "stdio");
+}
+
 /* Proxies may decide by these headers, so they must agree with the message. Stdio has none. */
 static json_t *objection_to_headers(const Message *message, const McpMethod *method)
 {
@@ -94,7 +99,7 @@ static json_t *objection_to_headers(const Message *message, const McpMethod *met
         {"Mcp-Method", message->method},
         {"Mcp-Name", subject},
     };
-    if (header_says(message->request, "Hutch-Transport", "stdio"))
+    if (is_by_stdio(message->request))
         return NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(mirrors); i++) {
         if (!mirrors[i][1] || header_says(message->request, mirrors[i][0], mirrors[i][1]))
@@ -146,7 +151,8 @@ static bool answer(const Message *message, const McpMethod *method, McpEra era)
 {
     Request *request = message->request;
     Api *api = request_context(request);
-    McpQuestion question = {api->sessions, message->caller, message->params, request_wait(request)};
+    McpQuestion question = {api->sessions, message->caller, message->params, request_wait(request),
+                            is_by_stdio(request)};
     g_autofree char *key = key_of_call(message, message->id);
     G_GNUC_UNUSED g_autoptr(McpCall) call =
         key ? mcp_call_begin(&api->mcp_calls, key, question.wait.cancel_fd) : NULL;
@@ -206,8 +212,7 @@ bool post_mcp(Request *request, GError **error)
                                      "expected a request or a notification of JSON-RPC 2.0", NULL));
 }
 
-/* Older clients ask for a stream, and end their sessions. They take any other status for a fault.
- */
+/* Older clients ask for a stream, and end their sessions. Any other status is a fault to them. */
 bool decline_mcp(Request *request, GError **error)
 {
     g_auto(Caller) caller = {0};
