@@ -189,3 +189,5 @@ def test_pictures(daemon):
         assert sizes(chat.python(own)) == [(3, 4)]
         many = chat.python("display(*[A()] * 17)")
         assert (len(many["images"]), "left out" in many["text"]) == (16, True)
+        stray = chat.python("plt.plot([0, 1]); plt.text(20, 1, 'far outside the axes')")
+        assert [width for width, _ in sizes(stray)] == [2000]

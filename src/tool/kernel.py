@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 RECORD_BYTES = 3000
 IMAGES_MAX = 16
-IMAGE_BYTES_MAX = 4 << 20
+IMAGE_BYTES_MAX = 15 << 18
 IMAGE_SIDE_MAX = 2000
 CO_COROUTINE = 0x80
 CJK_FONTS = "NotoSans(CJK|SC)", "SourceHanSans", "wqy", "CJK|DroidSansFallback|msyh|simhei|uming"
@@ -119,6 +119,11 @@ def add_cjk_font(fonts: Any) -> None:
         sys.modules["matplotlib"].rcParams["font.sans-serif"].insert(0, manager.ttflist[-1].name)
 
 
+def widen_tables(pandas: Any) -> None:
+    """It takes this for a terminal of 80 columns, and would hide what does not fit."""
+    pandas.set_option("display.max_columns", 50, "display.width", 200)
+
+
 def is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
@@ -131,7 +136,16 @@ def png_of_figure(figure: Any) -> bytes:
     finally:
         if "matplotlib.pyplot" in sys.modules:
             sys.modules["matplotlib.pyplot"].close(figure)
-    return file.getvalue()
+    return fitted(file.getvalue())
+
+
+def fitted(png: bytes) -> bytes:
+    """Models refuse a large picture, and with it the whole conversation."""
+    side = max(int.from_bytes(png[at : at + 4], "big") for at in (16, 20))
+    if side <= IMAGE_SIDE_MAX and len(png) <= IMAGE_BYTES_MAX:
+        return png
+    pillow = importlib.import_module("PIL.Image")
+    return png_of_image(pillow.open(io.BytesIO(png)))
 
 
 def png_of_image(image: Any) -> bytes:
@@ -154,7 +168,7 @@ def png_of(value: Any) -> bytes | None:
     png = value._repr_png_() if hasattr(type(value), "_repr_png_") else None
     png = png[0] if isinstance(png, tuple) else png
     png = binascii.a2b_base64(png) if isinstance(png, str) else png
-    return png if isinstance(png, bytes) and png.startswith(b"\x89PNG") else None
+    return fitted(png) if isinstance(png, bytes) and png.startswith(b"\x89PNG") else None
 
 
 class Pictures:
@@ -166,6 +180,7 @@ class Pictures:
             "matplotlib.font_manager": adjust_fonts,
             "matplotlib.pyplot": lambda m: setattr(m, "show", lambda *_, **__: self.show_open()),
             "matplotlib.figure": lambda module: self.take_over_show(module.Figure),
+            "pandas": widen_tables,
             "PIL.Image": lambda module: self.take_over_show(module.Image),
         }
         sys.meta_path.insert(0, AfterImport(hooks))
@@ -179,9 +194,8 @@ class Pictures:
         if png is None:
             return False
         self.count += 1
-        if self.count > IMAGES_MAX or len(png) > IMAGE_BYTES_MAX:
-            limits = f"{IMAGES_MAX} pictures of {IMAGE_BYTES_MAX >> 20} MiB each"
-            print(f"[hutch: a picture is left out; a call returns {limits}]", file=sys.stderr)
+        if self.count > IMAGES_MAX:
+            print(f"[hutch: a picture is left out; a call returns {IMAGES_MAX}]", file=sys.stderr)
         else:
             self.reply.send(b"I", png)
             self.reply.record(b"P")

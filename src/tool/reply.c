@@ -5,8 +5,7 @@
 #define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 
 enum {
-    RECORD_MAX = 4096,
-    IMAGE_MAX = 4 << 20,
+    RECORD_MAX = 4096
 };
 
 Reply reply_new(Cell *cell)
@@ -34,7 +33,7 @@ static void finish_image(Reply *reply)
     Buffer *image = &reply->image;
     GPtrArray *images = reply->cell->images;
     if (images->len < CELL_IMAGES_MAX && image->length > strlen(PNG_SIGNATURE) &&
-        image->length <= IMAGE_MAX &&
+        image->length <= PICTURE_SIZE_MAX &&
         memcmp(image->data, PNG_SIGNATURE, strlen(PNG_SIGNATURE)) == 0)
         g_ptr_array_add(images, g_bytes_new(image->data, image->length));
     buffer_clear(image);
@@ -51,7 +50,7 @@ static void take_record(Reply *reply, int stream, const char *record, size_t siz
         reply->streams[stream].stage = kind == 'B' ? REPLY_BEGUN : REPLY_ENDED;
     else if (kind == 'V' || kind == 'T')
         capture_add(kind == 'V' ? &reply->cell->value : &reply->cell->traceback, data);
-    else if (kind == 'I' && reply->image.length <= IMAGE_MAX)
+    else if (kind == 'I' && reply->image.length <= PICTURE_SIZE_MAX)
         buffer_put(&reply->image, data.data, data.left);
     else if (kind == 'P')
         finish_image(reply);

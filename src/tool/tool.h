@@ -5,7 +5,8 @@
 #include "session/session.h"
 
 enum {
-    RESULT_TEXT_MAX = 32 << 10 /* bytes of text in one result; the rest goes to a file */
+    RESULT_TEXT_MAX = 32 << 10,  /* bytes of text in one result; the rest goes to a file */
+    PICTURE_SIZE_MAX = 15 << 18, /* 5 MiB in base64, the most that some models take */
 };
 
 typedef struct {
@@ -39,6 +40,12 @@ typedef struct {
     /* An error is given to the model as the call's result, after any content. */
     bool (*run)(Call *call, const void *arguments, GError **error);
 } Tool;
+
+/* As fields_read(), but takes the numbers and booleans that models send as "3", 3.0 or "true". */
+bool tool_read_arguments(const Tool *tool, json_t *arguments, void *values, GError **error);
+
+/* What a path from a model means in the sandbox. */
+char *call_path(const Call *call, const char *path, GError **error);
 
 /* Text that fits. Bytes that are not UTF-8 become U+FFFD. */
 G_GNUC_PRINTF(2, 3) void call_say(Call *call, const char *format, ...);
