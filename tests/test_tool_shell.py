@@ -212,3 +212,11 @@ def test_the_guard_holds_on_the_host_alone(new_hutch):
 
     (hutch.home / "config.json").write_text(json.dumps({"computer_use": settings, **CONFIG}))
     eventually(lambda: not chat.shell("touch -c x")["is_error"])
+
+
+@pytest.mark.parametrize("name", [None, "main"])
+def test_what_python_prints_in_the_background_is_seen_at_once(chat, name):
+    chat.shell("true", name=name)
+    started = chat.shell("python3 -c 'print(1); open(0).read()'", background=True, name=name)
+    assert (started["stdout"] or chat.process("poll", started["id"], wait=20)["stdout"])[:1] == "1"
+    assert chat.shell("echo $PYTHONUNBUFFERED", name=name)["stdout"] == "\n"

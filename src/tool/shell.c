@@ -106,7 +106,8 @@ const Tool shell_tool = {
                           "read its output, write to it and stop it."),
             FIELD(Arguments, name, read_string,
                   .help = "Any name, such as \"main\". Calls with the same name share a shell: "
-                          "its directory and variables carry over."),
+                          "its directory and variables carry over. Other tools do not follow "
+                          "its `cd`."),
             {0},
         },
     .size = sizeof(Arguments),

@@ -7,7 +7,8 @@
 # All that runs here on a warm call is built into the shell. Files are written over and end at
 # a `return`, since ext4 sends a file to the disk at once if it was truncated.
 
-[ -n "$3" ] || exec "$0" -c "$2"
+# In the background, Python would show a poll nothing until it had written 8 KiB.
+[ -n "$3" ] || { export PYTHONUNBUFFERED=1 && exec "$0" -c "$2"; }
 
 if [ -n "${BASH_VERSION-}" ]; then
     __hutch_forget() {
@@ -55,6 +56,7 @@ fi
 __hutch_code=$2 __hutch_file=$3 __hutch_previous=${OLDPWD-}
 if [ -n "$4" ]; then
     __hutch_file=
+    export PYTHONUNBUFFERED=1
     # A trap waits for the running program, which so has time to tidy up.
     trap 'exit 143' TERM
 fi
