@@ -49,6 +49,12 @@ def test_data_draws_cjk_labels_with_no_setup(data):
         assert fresh.run(["python", "-c", PLOT], check=True).stderr == ""
 
 
+def test_a_wide_table_keeps_its_columns(hutch, studio):
+    code = "import pandas; pandas.DataFrame([{f'column{n}': n for n in range(30)}])"
+    shown = Session(hutch, sandbox=studio.id).call("python", code=code)["data"]["value"]
+    assert len(re.findall("column", shown)) == 30
+
+
 def test_a_workbook(tools):
     assert tools.read("book.xlsx")[0].splitlines() == [
         "# Sheet 1 of 3: 销售",
@@ -68,7 +74,9 @@ def test_a_workbook(tools):
 
 
 def test_a_long_document_comes_in_pages_and_follows_its_file(env, tools):
+    env.run("mkdir -p /tmp/hutch && touch /tmp/hutch/result-{1..40}", check=True)
     pages = tools.pages("long.xlsx")
+    assert env.run("ls /tmp/hutch | wc -l").stdout == "32\n"
     rows = "".join(pages).splitlines()[2:]
     assert len(pages) == 3 and rows == [f"{n + 1},{n},item number {n}" for n in range(3000)]
     whole = tools.call("read_file", path="long.xlsx", limit=1)["data"]["full_text"]

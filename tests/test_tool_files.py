@@ -176,3 +176,20 @@ def test_edits_at_once_all_last_whatever_name_they_use(env, tools):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(edit, range(32)))
     assert env.files.read_text("a") == "".join(f"[{n}]\n" for n in range(32))
+
+
+def test_numbers_and_booleans_as_models_send_them(tools):
+    tools.call("write_file", path="a", content="1\n1\n3\n")
+    tools.call("edit_file", path="a", old="1", new="2", replace_all="True")
+    assert tools.read("a", offset="1", limit=1.0)[0] == "2\n"
+    assert tools.read("a", offset=0, limit=0, column=0) == ["2\n2\n3\n"]
+    for wrong in (1.5, "one", 1e300):
+        assert "offset: expected a whole number" in tools.refusal(
+            "read_file", path="a", offset=wrong
+        )
+
+
+def test_a_tilde_makes_no_folder_of_that_name(env, tools):
+    assert '"~"' in tools.refusal("write_file", path="~/notes", content="a")
+    tools.call("write_file", path="~$lock.docx", content="a")
+    assert env.run("ls -d ./~*").stdout == "./~$lock.docx\n"

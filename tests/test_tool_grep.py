@@ -76,6 +76,10 @@ def test_matches_come_with_their_paths_and_lines(place):
     assert place.grep("tw.") == "a.txt:2:two\nsrc/.env:1:two\nsrc/deep/b.py:1:two = 2\n"
     assert place.grep("(?i)TWO", glob="*.py") == "src/deep/b.py:1:two = 2\n"
     assert place.grep("two", path="src/", glob="deep/*") == "src/deep/b.py:1:two = 2\n"
+    assert place.grep("two", glob="./src/*/*.py") == "src/deep/b.py:1:two = 2\n"
+    workdir = place.hutch.api("GET", f"/v1/sandboxes/{place.id}")[1]["workdir"]
+    assert place.grep("two", glob=f"{workdir}/*.txt") == "a.txt:2:two\n"
+    assert place.grep("two", glob="!./src") == "a.txt:2:two\n"
     around = "a.txt-1-one\na.txt:2:two\na.txt-3-three\n"
     assert place.grep("two", path="a.txt", context=1) == around
     assert place.grep("five") == place.grep("two", glob="*.rs") == "No matches."
@@ -86,6 +90,8 @@ def test_mistakes_are_named(place):
     assert "unclosed character class" in place.grep("x", glob="[", is_error=True)
     assert "absent: No such file" in place.grep("x", path="absent", is_error=True)
     assert "context" in place.grep("x", context=-1, is_error=True)
+    place.fill({"book.xlsx": b"PK\3\4" + bytes(100)})
+    assert "a workbook; use read_file" in place.grep("x", path="book.xlsx", is_error=True)
     assert "128 KiB" in place.grep("x" * 200_000, is_error=True)
 
 
@@ -101,6 +107,11 @@ def test_files_as_people_save_them(place):
     found = "".join(f"{code}:2:привет 世界\n" for code in ("utf-16be", "utf-16le", "utf-8"))
     assert place.grep("^привет 世界$") == found
     assert place.grep("^first$").count(":1:first\n") == 3
+
+
+def test_a_stray_nul_hides_nothing_in_a_file_that_is_named(place):
+    place.fill({"log": b"\0\nfailed\n"})
+    assert place.grep("failed", path="log") == "log:2:failed\n"
 
 
 def test_long_lines_and_long_results_are_cut(place):
@@ -134,5 +145,6 @@ def test_an_image_with_no_ripgrep_is_lent_one(hosts, tmp_path, user, image_user)
     layers = [base_layer(), layer(file("etc/motd", b"hello\n"), *planted)]
     image = Layout(tmp_path).add_image("bare", layers, User=image_user)
     options = json.dumps({"image": image})
-    result = hutch.tool("grep", {"pattern": "hel+o", "path": "/etc"}, user=user, options=options)
+    search = {"pattern": "^hel+o$|^MemTotal|BEGIN CERT", "path": "/"}
+    result = hutch.tool("grep", search, user=user, options=options)
     assert result["content"][0]["text"] == "/etc/motd:1:hello\n"

@@ -60,8 +60,16 @@ def test_a_wrong_upload_loses_nothing(admin):
     for wrong in ("hello, world", "QUJD=QUJD", "QUJDR"):
         assert "not valid base64" in admin.refusal("upload_file", path="mine", base64=wrong)
     assert "either" in admin.refusal("upload_file", path="mine")
-    assert "either" in admin.refusal("upload_file", path="mine", base64="", host_path="a")
+    assert "either" in admin.refusal("upload_file", path="mine", base64="QUJD", host_path="a")
     assert admin.download("mine") == b"mine"
+
+
+def test_a_blank_argument_counts_as_none(admin, files):
+    admin.call("upload_file", path="typed", base64="QUJD", host_path="")
+    assert admin.call("download_file", path="typed", host_path="")["content"][1]["resource"]
+    (files / "exchange/named").write_text("kept")
+    admin.call("upload_file", path="", base64="", host_path="named")
+    assert admin.download("named") == b"kept"
 
 
 def test_a_file_too_large_to_attach_goes_through_a_folder(admin, files):

@@ -1,13 +1,13 @@
 #include "tool/document.h"
 
 #include "tool/reader.h"
+#include "tool/scratch.h"
 #include "tool/turn.h"
 #include "wire/fd.h"
 
 enum {
     FETCH_MS = 60000,
     CAPTION_SIZE_MAX = 200,
-    PICTURE_SIZE_MAX = 15 << 18, /* 5 MiB in base64, the most that some models take */
 };
 
 static bool show_image(Call *call, const char *parser, GBytes *file, GError **error)
@@ -41,9 +41,9 @@ static char *place_of_text(const Call *call, GBytes *file)
 static bool show_text(Call *call, const char *parser, GBytes *file, Window window, GError **error)
 {
     g_autofree char *place = place_of_text(call, file);
-    FileRequest kept = {.path = place};
-    g_autoptr(GBytes) text = files_read(call->sandbox, kept, DOCUMENT_SIZE_MAX,
-                                        wait_at_most(call->wait, FETCH_MS), NULL);
+    g_autoptr(GBytes) text =
+        files_read(call->sandbox, (FileRequest){.path = place}, DOCUMENT_SIZE_MAX,
+                   wait_at_most(call->wait, FETCH_MS), NULL);
     bool is_kept = text != NULL;
     if (!text && !(text = reader_parse(call, parser, file, error)))
         return false;
@@ -53,8 +53,7 @@ static bool show_text(Call *call, const char *parser, GBytes *file, Window windo
     page_add(&page, data, size);
     if (!page_show(&page, call, error))
         return false;
-    if (size > PAGE_ROOM && (is_kept || files_write(call->sandbox, kept, data, size,
-                                                    wait_at_most(call->wait, FETCH_MS), NULL))) {
+    if (size > PAGE_ROOM && (is_kept || scratch_keep(call, place, data, size, NULL))) {
         call_say(call, "[grep can search the whole text at %s]", place);
         call_set(call, "full_text", json_from_text(place));
     }

@@ -49,7 +49,9 @@ static void report(Call *call, const char *path, Replaced replaced)
 static bool run(Call *call, const void *pointer, GError **error)
 {
     const Arguments *arguments = pointer;
-    g_autofree char *path = session_path(call->session, arguments->path);
+    g_autofree char *path = call_path(call, arguments->path, error);
+    if (!path)
+        return false;
     call->wait = wait_at_most(call->wait, EDIT_MS);
     auto_fd turn = turn_take(call, holder_of_files(call->sandbox), 1, error);
     g_autoptr(GBytes) bytes = turn < 0 ? NULL

@@ -1,8 +1,11 @@
+#include "tool/format.h"
 #include "tool/ripgrep.h"
+#include "tool/scratch.h"
 #include "tool/table.h"
 
 enum {
     CONTEXT_MAX = 100,
+    SIGNATURE_SIZE = 32,
     EXIT_TROUBLE = 2, /* also for a file that it could not read, of which it says nothing */
 };
 
@@ -11,20 +14,34 @@ typedef struct {
     int64_t context;
 } Arguments;
 
+/* ripgrep would match nothing with "./a" or "/folder/a", and has "/a" for both. */
+static char *glob_option(const char *glob, const char *folder)
+{
+    bool excludes = *glob == '!';
+    glob += excludes;
+    const char *start = *glob == '.' ? "." : folder;
+    if (g_str_has_prefix(glob, start) && glob[strlen(start)] == '/')
+        glob += strlen(start);
+    return g_strconcat(excludes ? "--glob=!" : "--glob=", glob, NULL);
+}
+
 /* Each value shares a word with its option, so that none can be taken for another option. */
-static char **selecting_options(const Arguments *arguments)
+static char **selecting_options(const Arguments *arguments, const char *folder)
 {
     g_autoptr(GStrvBuilder) options = g_strv_builder_new();
-    g_autofree char *glob = g_strconcat("--glob=", arguments->glob, NULL);
+    g_autofree char *top = g_canonicalize_filename(folder, "/");
+    g_autofree char *glob = glob_option(arguments->glob ?: "", top);
     g_strv_builder_add_many(options, "--no-config", "--no-messages", "--no-ignore-messages",
                             "--hidden", "--sort=path", NULL);
     if (arguments->glob && *arguments->glob)
         g_strv_builder_add(options, glob);
     g_strv_builder_add(options, "--glob=!.git/");
+    if (g_str_equal(top, "/")) /* the working directory of most images */
+        g_strv_builder_add(options, "--glob=!/{dev,proc,sys,.hutch}/");
     return g_strv_builder_end(options);
 }
 
-static char **matching_options(const Arguments *arguments)
+static char **matching_options(const Arguments *arguments, bool is_folder)
 {
     g_autoptr(GStrvBuilder) options = g_strv_builder_new();
     g_autofree char *pattern = g_strconcat("--regexp=", arguments->pattern, NULL);
@@ -33,6 +50,8 @@ static char **matching_options(const Arguments *arguments)
                             "--color=never", "--no-heading", "--with-filename", "--line-number",
                             "--crlf", "--max-columns=500", "--max-columns-preview", context,
                             pattern, NULL);
+    if (!is_folder)
+        g_strv_builder_add(options, "--text"); /* a log may have a stray NUL */
     return g_strv_builder_end(options);
 }
 
@@ -81,6 +100,25 @@ static bool report(Call *call, const Findings *findings, const char *prefix, GEr
     return true;
 }
 
+/* Its text is packed, so "No matches." would be no true answer. */
+static bool check_searchable(Call *call, const char *path, GError **error)
+{
+    char start[SIGNATURE_SIZE];
+    FileRequest request = {.path = path, .length = sizeof start};
+    g_autoptr(Conversation) guest =
+        files_open(call->sandbox, REQUEST_READ, request, call->wait, error);
+    ssize_t size = guest ? conversation_read(guest, start, sizeof start, error) : -1;
+    if (size < 0)
+        return false;
+    const FileFormat *format =
+        scratch_holds(call, path) ? NULL : file_format_of(path, start, (size_t)size);
+    if (!format)
+        return true;
+    const char *advice = format->parser ? "use read_file" : format->advice;
+    return fail(error, ERROR_INVALID, "%s is not text, but %s; %s", path, format->name,
+                advice ?: "only text is searched");
+}
+
 /* A folder is searched from within, so that a glob starts there. `*prefix` gets what "./" means. */
 static bool aim(Call *call, const char *path, char **folder, char **target, char **prefix,
                 GError **error)
@@ -93,13 +131,16 @@ static bool aim(Call *call, const char *path, char **folder, char **target, char
     bool is_folder = g_str_equal(type, "directory");
     if (!is_folder && !g_str_equal(type, "file"))
         return fail(error, ERROR_INVALID, "%s is neither a regular file nor a folder", path);
+    if (!is_folder && !check_searchable(call, path, error))
+        return false;
     const char *workdir = sandbox_blueprint(call->sandbox)->workdir;
     bool is_absolute = g_path_is_absolute(path);
     *folder =
-        !is_folder ? g_strdup(workdir) : g_build_filename(is_absolute ? "/" : workdir, path, NULL);
+        is_folder ? g_build_filename(is_absolute ? "" : workdir, path, NULL) : g_strdup(workdir);
     *target = is_folder ? g_strdup(".") : g_strconcat(is_absolute ? "" : "./", path, NULL);
-    *prefix =
-        !is_folder || g_str_equal(path, ".") ? g_strdup("") : g_build_filename(path, "/", NULL);
+    *prefix = !is_folder || g_str_equal(path, ".")
+                  ? g_strdup("")
+                  : g_strconcat(path, g_str_has_suffix(path, "/") ? "" : "/", NULL);
     return true;
 }
 
@@ -107,17 +148,18 @@ static bool run(Call *call, const void *pointer, GError **error)
 {
     const Arguments *arguments = pointer;
     g_autofree char *path =
-        session_path(call->session, arguments->path && *arguments->path ? arguments->path : ".");
+        call_path(call, arguments->path && *arguments->path ? arguments->path : ".", error);
     g_autofree char *folder = NULL;
     g_autofree char *target = NULL;
     g_autofree char *prefix = NULL;
-    g_auto(GStrv) selecting = selecting_options(arguments);
-    g_auto(GStrv) matching = matching_options(arguments);
+    if (!path || !aim(call, path, &folder, &target, &prefix, error))
+        return false;
+    g_auto(GStrv) selecting = selecting_options(arguments, folder);
+    g_auto(GStrv) matching = matching_options(arguments, g_str_equal(target, "."));
     g_auto(Findings) findings = NO_FINDINGS;
     if (!command_check(&(Command){.line.argv = matching, .env = selecting}, NULL))
         return fail(error, ERROR_TOO_LARGE, "a pattern or a glob takes at most 128 KiB");
-    return aim(call, path, &folder, &target, &prefix, error) &&
-           ripgrep_run(call,
+    return ripgrep_run(call,
                        (SearchRequest){.folder = folder,
                                        .target = target,
                                        .selecting = selecting,
@@ -130,8 +172,9 @@ const Tool grep_tool = {
     .name = "grep",
     .description =
         "Search the contents of files with ripgrep. Each match is given as path:line:text, and "
-        "each line of context as path-line-text. Long lines are cut. Binary files, symbolic links "
-        "and what .gitignore excludes may be passed over, unless `path` names them.",
+        "each line of context as path-line-text. Long lines are cut. Symbolic links and what "
+        ".gitignore excludes may be passed over, unless `path` names them. Only text is searched: "
+        "open a PDF, xlsx or docx with read_file.",
     .capability = "filesystem",
     .flags = TOOL_READ_ONLY,
     .parameters =

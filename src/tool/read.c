@@ -1,6 +1,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "tool/document.h"
+#include "tool/scratch.h"
 #include "tool/table.h"
 
 enum {
@@ -73,13 +74,6 @@ static bool scan(Input *input, const Encoding *encoding, Page *page, GError **er
     return true;
 }
 
-/* What a tool has kept is whatever a command printed, and must be readable all the same. */
-static bool is_kept_result(const Call *call, const char *path)
-{
-    g_autofree char *start = g_strconcat(call->session->scratch, "/result-", NULL);
-    return g_str_has_prefix(path, start);
-}
-
 static void tell_separator(Call *call, const char *path, const Page *page)
 {
     const char *separator = separator_of(path, (const char *)page->kept.data, page->kept.length);
@@ -92,7 +86,7 @@ static void tell_separator(Call *call, const char *path, const Page *page)
 
 static bool show_text(Call *call, const char *path, Input *input, Window window, GError **error)
 {
-    bool is_result = is_kept_result(call, path);
+    bool is_result = scratch_holds(call, path);
     g_auto(Page) page = {window, .repairs = is_result};
     const Encoding *encoding = encoding_of(input->data, is_result ? 0 : input->size);
     call_set(call, "encoding", json_string(encoding->name));
@@ -111,7 +105,7 @@ static bool show_file(Call *call, const char *path, Conversation *guest, Window 
     if (!refill(&input, error))
         return false;
     const FileFormat *format =
-        is_kept_result(call, path) ? NULL : file_format_of(path, input.data, input.size);
+        scratch_holds(call, path) ? NULL : file_format_of(path, input.data, input.size);
     if (!format)
         return show_text(call, path, &input, window, error);
     g_clear_pointer(&owned, conversation_free); /* the guest need not wait for the reader */
@@ -154,7 +148,9 @@ static bool show_folder(Call *call, const char *path, Window window, GError **er
 static bool run(Call *call, const void *pointer, GError **error)
 {
     const Arguments *arguments = pointer;
-    g_autofree char *path = session_path(call->session, arguments->path);
+    g_autofree char *path = call_path(call, arguments->path, error);
+    if (!path)
+        return false;
     call_set(call, "path", json_from_text(path));
     g_autoptr(GError) failure = NULL;
     Conversation *guest =
@@ -183,7 +179,7 @@ const Tool read_file_tool = {
                   .help = "The file. A relative path starts at the working directory."),
             FIELD_AS("offset", Arguments, window.offset, read_integer,
                      .help = "How many lines to skip. 0, the default, starts at the first line."),
-            FIELD_AS("limit", Arguments, window.limit, read_integer, .min = 1,
+            FIELD_AS("limit", Arguments, window.limit, read_integer,
                      .help = "The most lines to return. By default, all that fit in a page."),
             FIELD_AS("column", Arguments, window.column, read_integer,
                      .help = "Only to go on within a line that is longer than a page: how many of "

@@ -4,6 +4,7 @@ enum {
     KEPT_FILES = 31,
     KEPT_BYTES = 48 << 20,
     REMOVED_MAX = 64, /* in one call */
+    KEEP_MS = 60000,
 };
 
 static int newest_first(const void *a, const void *b)
@@ -13,11 +14,10 @@ static int newest_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-void scratch_trim(const Call *call)
+static void trim(const Call *call, Wait wait)
 {
     const char *folder = call->session->scratch;
-    json_auto_t *entries =
-        files_list(call->sandbox, (FileRequest){.path = folder}, call->wait, NULL);
+    json_auto_t *entries = files_list(call->sandbox, (FileRequest){.path = folder}, wait, NULL);
     g_autoptr(GPtrArray) results = g_ptr_array_new();
     size_t index;
     json_t *entry;
@@ -33,7 +33,20 @@ void scratch_trim(const Call *call)
             continue;
         g_autofree char *path =
             g_build_filename(folder, json_get_string(results->pdata[i], "name"), NULL);
-        files_change(call->sandbox, REQUEST_REMOVE, (FileRequest){.path = path}, call->wait, NULL);
+        files_change(call->sandbox, REQUEST_REMOVE, (FileRequest){.path = path}, wait, NULL);
         removed++;
     }
+}
+
+bool scratch_keep(const Call *call, const char *path, const void *data, size_t size, GError **error)
+{
+    Wait wait = wait_at_most(call->wait, KEEP_MS);
+    trim(call, wait);
+    return files_write(call->sandbox, (FileRequest){.path = path}, data, size, wait, error);
+}
+
+bool scratch_holds(const Call *call, const char *path)
+{
+    g_autofree char *start = g_strconcat(call->session->scratch, "/result-", NULL);
+    return g_str_has_prefix(path, start);
 }

@@ -3,5 +3,10 @@
 
 #include "tool/tool.h"
 
-/* Removes all but the newest, to make room for one more. What cannot be removed stays. */
-void scratch_trim(const Call *call);
+/* Writes one more of them, after removing all but the newest. What cannot be removed stays. */
+bool scratch_keep(const Call *call, const char *path, const void *data, size_t size,
+                  GError **error);
+
+/* Whether `path` is one of them. It is whatever a command printed, and counts as text all the same.
+ */
+bool scratch_holds(const Call *call, const char *path);

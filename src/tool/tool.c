@@ -7,7 +7,46 @@
 enum {
     NOTE_ROOM = 1024,
     LINE_SEARCH = 200, /* how far a cut moves to fall between two lines */
+    SCALAR_SIZE_MAX = 32,
 };
+
+static const double EXACT_MAX = 0x1p53;
+
+/* NULL where the value is to stay as it is. */
+static json_t *as_meant(const Field *field, const json_t *value)
+{
+    if (field->read != read_integer && field->read != read_number && field->read != read_bool)
+        return NULL;
+    double real = json_real_value(value);
+    if (json_is_real(value) && ABS(real) < EXACT_MAX && real == (double)(json_int_t)real)
+        return json_integer((json_int_t)real);
+    size_t size = json_string_length(value);
+    if (!size || size > SCALAR_SIZE_MAX)
+        return NULL;
+    g_autofree char *text = g_ascii_strdown(json_string_value(value), -1);
+    return json_loads(text, JSON_DECODE_ANY, NULL);
+}
+
+bool tool_read_arguments(const Tool *tool, json_t *arguments, void *values, GError **error)
+{
+    json_auto_t *meant = json_copy(arguments);
+    for (const Field *field = tool->parameters; field->name; field++) {
+        json_t *value = as_meant(field, json_object_get(arguments, field->name));
+        if (value)
+            json_object_set_new(meant, field->name, value);
+    }
+    return fields_read(tool->parameters, meant, values, error);
+}
+
+/* A folder named "~" would be made without a word, and `rm -r ~` is how it would be tidied up. */
+char *call_path(const Call *call, const char *path, GError **error)
+{
+    if (g_str_equal(path, "~") || g_str_has_prefix(path, "~/"))
+        return fail_null(error, ERROR_INVALID,
+                         "path: only the shell expands \"~\"; give an absolute path, or one that "
+                         "starts at the working directory");
+    return session_path(call->session, path);
+}
 
 static void add_block(Call *call, const void *text, size_t size)
 {
@@ -36,9 +75,7 @@ static char *keep_whole(Call *call, const GString *text)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *path = call_scratch_path(call, ".txt");
-    scratch_trim(call);
-    if (!files_write(call->sandbox, (FileRequest){.path = path}, text->str, text->len, call->wait,
-                     &error))
+    if (!scratch_keep(call, path, text->str, text->len, &error))
         return g_strdup_printf("they could not be kept: %.200s", error->message);
     call_set(call, "full_text", json_from_text(path));
     return g_strdup_printf("read_file or grep can open the whole text at %s", path);

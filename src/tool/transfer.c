@@ -18,6 +18,12 @@ typedef struct {
     char *base64;
 } Arguments;
 
+/* Models that must fill in every parameter give an empty one for none. */
+static bool is_given(const char *argument)
+{
+    return argument && *argument;
+}
+
 static void report(Call *call, const char *verb, const char *path, uint64_t size)
 {
     call_say(call, "%s %" G_GUINT64_FORMAT " bytes: %s", verb, size, path);
@@ -64,16 +70,20 @@ static bool upload_from_host(Call *call, const char *path, const char *host_path
 static bool upload(Call *call, const void *pointer, GError **error)
 {
     const Arguments *arguments = pointer;
-    if (!arguments->base64 == !arguments->host_path)
+    bool from_host = is_given(arguments->host_path);
+    if (from_host ? is_given(arguments->base64) : !arguments->base64)
         return fail(error, ERROR_INVALID, "give either base64 or host_path");
-    if (arguments->base64 && !arguments->path)
+    if (!from_host && !is_given(arguments->path))
         return fail(error, ERROR_INVALID, "\"path\" is missing");
-    g_autofree char *name = arguments->path ? NULL : g_path_get_basename(arguments->host_path);
-    g_autofree char *path = session_path(call->session, arguments->path ?: name);
+    g_autofree char *name =
+        is_given(arguments->path) ? NULL : g_path_get_basename(arguments->host_path);
+    g_autofree char *path = call_path(call, name ?: arguments->path, error);
+    if (!path)
+        return false;
     call->wait = wait_at_most(call->wait, TRANSFER_MS);
     call_set(call, "path", json_from_text(path));
-    return arguments->base64 ? upload_bytes(call, path, arguments->base64, error)
-                             : upload_from_host(call, path, arguments->host_path, error);
+    return from_host ? upload_from_host(call, path, arguments->host_path, error)
+                     : upload_bytes(call, path, arguments->base64, error);
 }
 
 static const char *media_type_of(const char *path, const char *bytes, size_t size)
@@ -151,11 +161,14 @@ static bool download_to_host(Call *call, const char *path, const char *host_path
 static bool download(Call *call, const void *pointer, GError **error)
 {
     const Arguments *arguments = pointer;
-    g_autofree char *path = session_path(call->session, arguments->path);
+    g_autofree char *path = call_path(call, arguments->path, error);
+    if (!path)
+        return false;
     call->wait = wait_at_most(call->wait, TRANSFER_MS);
     call_set(call, "path", json_from_text(path));
-    return arguments->host_path ? download_to_host(call, path, arguments->host_path, error)
-                                : download_bytes(call, path, error);
+    return is_given(arguments->host_path)
+               ? download_to_host(call, path, arguments->host_path, error)
+               : download_bytes(call, path, error);
 }
 
 const Tool upload_file_tool = {
@@ -181,9 +194,8 @@ const Tool upload_file_tool = {
 
 const Tool download_file_tool = {
     .name = "download_file",
-    .description = "Hand a file from the sandbox to the user: attached to the result, up to 32 "
-                   "MiB, or saved in an exchange folder on the host. To look at a file yourself, "
-                   "use read_file.",
+    .description = "Hand a file from the sandbox to the user. It is attached to the result or, "
+                   "with host_path, saved on the host. To look at a file yourself, use read_file.",
     .capability = "filesystem",
     .flags = TOOL_EXECUTES | TOOL_SANDBOX_ONLY,
     .parameters =

@@ -8,7 +8,9 @@ typedef struct {
 static bool run(Call *call, const void *pointer, GError **error)
 {
     const Arguments *arguments = pointer;
-    g_autofree char *path = session_path(call->session, arguments->path);
+    g_autofree char *path = call_path(call, arguments->path, error);
+    if (!path)
+        return false;
     size_t size = 0;
     const void *content = g_bytes_get_data(arguments->content, &size);
     if (!files_write(call->sandbox, (FileRequest){.path = path}, content, size, call->wait, error))
