@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
 
 import pytest
 
@@ -244,6 +245,25 @@ def test_headers_must_agree_with_the_body(hutch, env):
     status, response, _ = post(hutch, future, **right | {"MCP_Protocol_Version": "2099-01-01"})
     assert status == 400
     assert response["error"]["data"] == {"supported": [VERSION], "requested": "2099-01-01"}
+
+
+def test_a_build_outlasts_the_call_that_began_it_but_not_hutchd(new_hutch):
+    hutch = new_hutch().start()
+
+    def hang_up_during_build(seconds):
+        file = hutch.folder / f"{seconds}.sh"
+        file.write_text(f"sleep {seconds}")
+        before = set(hutch.home.glob("sandboxes/*"))
+        options = json.dumps({"template": "host", "setup": {"script": str(file)}})
+        with contextlib.closing(UnixConnection(hutch.home)) as connection:
+            call = json.dumps(shell("true", make=message))
+            connection.request("POST", f"/mcp?{urlencode({'options': options})}", call)
+            eventually(lambda: set(hutch.home.glob("sandboxes/*")) - before)
+
+    hang_up_during_build(1)
+    eventually(lambda: hutch.json("sessions"))
+    hang_up_during_build(600)
+    hutch.cli("shutdown")
 
 
 def test_a_model_may_name_a_sandbox_only_where_the_url_names_nothing(new_hutch):

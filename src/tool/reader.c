@@ -23,8 +23,11 @@ static Throwaway *start(const Call *call, GError **error)
     options.resources = (Resources){0, READER_MEMORY, READER_PIDS, {NETWORK_OFFLINE}};
     options.limits = LIMITS_BEST_EFFORT;
     options.detached = true;
-    Sandbox *sandbox = sandbox_from_options(call->session->sessions->preparer, &PRINCIPAL_OPERATOR,
-                                            &options, KEPT_HIDDEN, call->wait, error);
+    /* The first use builds the template, which would never end if each client's timeout undid it.
+     */
+    Preparer *preparer = call->session->sessions->preparer;
+    Sandbox *sandbox = sandbox_from_options(preparer, &PRINCIPAL_OPERATOR, &options, KEPT_HIDDEN,
+                                            preparer->lifetime, error);
     if (!sandbox)
         g_prefix_error(error, "the sandbox that reads documents, of the template `reader`, did not "
                               "start: ");
