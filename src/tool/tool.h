@@ -52,7 +52,7 @@ G_GNUC_PRINTF(2, 3) void call_say(Call *call, const char *format, ...);
 
 /* Text of any length. Past RESULT_TEXT_MAX its middle is cut out, with a note that names a file
  * with the whole. */
-void call_add_text(Call *call, const void *text, size_t size);
+void call_add_text(Call *call, const void *data, size_t size);
 
 void call_add_image(Call *call, const char *media_type, const void *data, size_t size);
 
