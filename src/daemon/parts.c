@@ -1,5 +1,6 @@
 #include "daemon/parts.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -57,7 +58,10 @@ bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
     if (!(parts->tokens = tokens_open(parts->store->database, parts->watcher, error)))
         return false;
     settings_observe(parts->settings, audit_settings_file, parts->audit);
+    if (pipe2(parts->lifeline, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
     parts->preparer = preparer_new(parts->settings, parts->store, parts->registry);
+    parts->preparer->lifetime.cancel_fd = parts->lifeline[0];
     if (!(parts->sessions =
               sessions_open(parts->preparer, parts->watcher, parts->audit, parts->runners, error)))
         return false;
@@ -77,10 +81,14 @@ bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
 
 void parts_stop(Parts *parts)
 {
+    if (parts->preparer)
+        close(parts->lifeline[1]);
     listener_stop(parts->api.listener);
     server_stop(parts->server);
     listener_free(parts->api.listener);
     sessions_close(parts->sessions);
+    if (parts->preparer)
+        close(parts->lifeline[0]);
     preparer_free(parts->preparer);
     runners_stop_admitting(parts->runners);
     registry_close(parts->registry);

@@ -17,6 +17,7 @@ typedef struct {
     Runners *runners;
     Registry *registry;
     Preparer *preparer;
+    int lifeline[2]; /* a pipe, open while there is a preparer; see its `lifetime` */
     Sessions *sessions;
     Tokens *tokens;
     Api api;

@@ -20,6 +20,7 @@ Preparer *preparer_new(Settings *settings, Store *store, Registry *registry)
     *preparer = (Preparer){settings,           store,        registry, path_of_data("templates"),
                            digest_cache_new(), flights_new()};
     preparer->controls = controls_new();
+    preparer->lifetime = WAIT_FOREVER;
     return preparer;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     DigestCache *digests;
     Flights *flights;
     Controls *controls;
+    Wait lifetime; /* ends only with hutchd: for a build that must outlast an impatient client */
 } Preparer;
 
 Preparer *preparer_new(Settings *settings, Store *store, Registry *registry);

@@ -218,8 +218,12 @@ static Sandbox *make(void *pointer, json_t *seat, Wait wait, GError **error)
     text_replace(&options->provider, session->provider->name);
     text_replace(&options->runner, session->runner);
     options->seat = seat;
-    return sandbox_from_options(session->sessions->preparer, &session->caller->principal, options,
-                                KEPT_RECORDED, wait, error);
+    /* A template may take longer to build than any one call is waited for. */
+    Preparer *preparer = session->sessions->preparer;
+    if (options->detached && !session->runner)
+        wait = preparer->lifetime;
+    return sandbox_from_options(preparer, &session->caller->principal, options, KEPT_RECORDED, wait,
+                                error);
 }
 
 /* The seat decides, and not the call, which could name the sandbox to keep it as it was. */

@@ -77,7 +77,7 @@ static const Tool *find_offered(const Session *session, const char *name, GError
 static bool run(const Tool *tool, Call *call, json_t *arguments, GError **error)
 {
     g_autofree void *values = g_malloc0(tool->size);
-    bool done = fields_read(tool->parameters, arguments, values, error) &&
+    bool done = tool_read_arguments(tool, arguments, values, error) &&
                 session_enter(call->session, call->wait, error) &&
                 (call->sandbox = call->session->sandbox) && tool->run(call, values, error);
     fields_clear(tool->parameters, values);
