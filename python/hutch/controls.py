@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
-from .client import Client, segment
+from .client import Client, query, segment
 from .errors import UnsupportedFeature
 from .waiting import complete
 
@@ -21,9 +21,9 @@ class NoSuchControl(UnsupportedFeature, AttributeError):
 class Media:
     """A control's binary result, and what it says about it."""
 
-    data: bytearray = field(repr=False)
+    data: bytes | bytearray = field(repr=False)
     media_type: str
-    metadata: Any
+    metadata: Any = None
 
 
 class AsyncControl:
@@ -34,13 +34,15 @@ class AsyncControl:
         self._sandbox_url = url
         self.name = name
         self.config = config
+        self._version: str | None = None  # of the provider's package in this process
+        self._blocking_class: type[Control] = Control
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
 
     async def call(self, method: str, /, **arguments: object) -> Any:
         """Call a method. The result is JSON's values, or a Media."""
-        target = f"{self._sandbox_url}/controls/{segment(self.name)}/{segment(method)}"
+        target = self._target(f"/{segment(method)}")
         with await self._client.begin_json("POST", target, arguments) as exchange:
             await exchange.answer()
             headers, data = exchange.headers, await exchange.read_sized()
@@ -48,8 +50,17 @@ class AsyncControl:
             return json.loads(data)["result"]
         return Media(data, headers["content-type"], json.loads(headers["hutch-result"]))
 
+    async def describe(self) -> dict[str, Any]:
+        """Return its provider's `version`, and its `methods` with their help and schemas."""
+        described: dict[str, Any] = await self._client.call("GET", self._target())
+        return described
+
+    def _target(self, rest: str = "") -> str:
+        version = query(version=self._version)
+        return f"{self._sandbox_url}/controls/{segment(self.name)}{rest}{version}"
+
     def _blocking(self) -> Control:
-        return Control(self)
+        return self._blocking_class(self)
 
 
 class Control:
@@ -67,6 +78,10 @@ class Control:
         """Call a method. The result is JSON's values, or a Media."""
         return complete(self._twin.call(method, **arguments))
 
+    def describe(self) -> dict[str, Any]:
+        """Return its provider's `version`, and its `methods` with their help and schemas."""
+        return complete(self._twin.describe())
+
 
 class AsyncOpenControl(AsyncControl):
     """The asyncio twin of OpenControl."""
@@ -75,9 +90,6 @@ class AsyncOpenControl(AsyncControl):
         if method.startswith("_"):
             raise AttributeError(method)
         return functools.partial(self.call, method)
-
-    def _blocking(self) -> Control:
-        return OpenControl(self)
 
 
 class OpenControl(Control):

@@ -1,14 +1,13 @@
 #include "control/control.h"
 
-#include "base/lock.h"
 #include "base/text.h"
 #include "control/desktop/desktop.h"
+#include "control/plugin.h"
 
 static const ControlProvider *const builtins[] = {&desktop_provider, NULL};
 
 struct Controls {
-    GMutex mutex;
-    GHashTable *providers; /* by name */
+    Workers *workers;
 };
 
 void control_result_clear(ControlResult *result)
@@ -18,12 +17,10 @@ void control_result_clear(ControlResult *result)
     g_free(result->media_type);
 }
 
-Controls *controls_new(void)
+Controls *controls_new(Settings *settings)
 {
     Controls *controls = g_new(Controls, 1);
-    *controls = (Controls){.providers = g_hash_table_new(g_str_hash, g_str_equal)};
-    for (const ControlProvider *const *provider = builtins; *provider; provider++)
-        controls_add(controls, *provider, NULL);
+    *controls = (Controls){workers_new(settings)};
     return controls;
 }
 
@@ -31,23 +28,16 @@ void controls_free(Controls *controls)
 {
     if (!controls)
         return;
-    g_hash_table_unref(controls->providers);
+    workers_free(controls->workers);
     g_free(controls);
 }
 
-bool controls_add(Controls *controls, const ControlProvider *provider, GError **error)
+static const ControlProvider *builtin_of(const json_t *config)
 {
-    HOLD(&controls->mutex);
-    if (g_hash_table_contains(controls->providers, provider->name))
-        return fail(error, ERROR_CONFLICT, "there is already a control provider named \"%s\"",
-                    provider->name);
-    return g_hash_table_insert(controls->providers, (char *)provider->name, (void *)provider);
-}
-
-static const ControlProvider *provider_of(Controls *controls, const json_t *config)
-{
-    HOLD(&controls->mutex);
-    return g_hash_table_lookup(controls->providers, json_get_string(config, "provider"));
+    const ControlProvider *const *provider = builtins;
+    while (*provider && !g_str_equal((*provider)->name, json_get_string(config, "provider")))
+        provider++;
+    return *provider;
 }
 
 static json_t *find_config(json_t *declared, const char *name, GError **error)
@@ -83,16 +73,68 @@ static bool apply_changes(Blueprint *blueprint, json_t *changes, GError **error)
     return true;
 }
 
-bool controls_configure(Controls *controls, Blueprint *blueprint, json_t *changes, GError **error)
+bool controls_configure(Controls *controls, Blueprint *blueprint, json_t *changes, Wait wait,
+                        GError **error)
 {
     if (changes && !apply_changes(blueprint, changes, error))
         return fail_prefix(error, "controls: ");
     const char *name;
     json_t *config;
     json_object_foreach (blueprint->controls, name, config) {
-        const ControlProvider *provider = provider_of(controls, config);
-        if (provider && !provider->configure(provider, config, blueprint, error))
+        const ControlProvider *provider = builtin_of(config);
+        if (provider ? !provider->configure(provider, config, blueprint, error)
+                     : !plugin_control_check(controls->workers, config, wait, error))
             return fail_prefix(error, "controls: %s: ", name);
+    }
+    return true;
+}
+
+static json_t *describe_methods(const NamedMethod *methods)
+{
+    json_t *all = json_object();
+    for (const NamedMethod *method = methods; method && method->name; method++)
+        json_object_set_new(all, method->name, json_pack("{s:s}", "help", method->help ?: ""));
+    return all;
+}
+
+json_t *controls_describe(Controls *controls, json_t *declared, const char *name,
+                          const char *version, Wait wait, GError **error)
+{
+    json_t *config = find_config(declared, name, error);
+    if (!config)
+        return NULL;
+    const ControlProvider *provider = builtin_of(config);
+    json_auto_t *description =
+        json_pack("{s:s, s:O, s:n, s:n, s:s, s:o, s:n}", "name", name, "provider",
+                  json_object_get(config, "provider"), "package", "version", "help", "", "methods",
+                  describe_methods(provider ? provider->methods : NULL), "problem");
+    return provider || plugin_control_describe(controls->workers, description, version, wait, error)
+               ? g_steal_pointer(&description)
+               : NULL;
+}
+
+json_t *controls_list(Controls *controls, json_t *declared, Wait wait, GError **error)
+{
+    json_auto_t *list = json_array();
+    for (void *at = json_object_iter(declared); at; at = json_object_iter_next(declared, at))
+        if (json_array_append_new(list,
+                                  controls_describe(controls, declared, json_object_iter_key(at),
+                                                    NULL, wait, error)) < 0)
+            return NULL;
+    return g_steal_pointer(&list);
+}
+
+bool controls_check_versions(Controls *controls, json_t *declared, const json_t *versions,
+                             Wait wait, GError **error)
+{
+    const char *name;
+    json_t *config;
+    json_object_foreach (declared, name, config) {
+        const char *version = json_get_string(versions, json_get_string(config, "provider"));
+        json_auto_t *description =
+            controls_describe(controls, declared, name, version, wait, error);
+        if (!description)
+            return false;
     }
     return true;
 }
@@ -103,26 +145,29 @@ bool controls_call(Controls *controls, const ControlCall *call, ControlResult *r
     json_t *config = find_config(sandbox_controls(call->sandbox), call->control, error);
     if (!config)
         return false;
-    const ControlProvider *provider = provider_of(controls, config);
-    if (!provider)
-        return fail(error, ERROR_UNSUPPORTED,
-                    "the control \"%s\" needs the provider \"%s\", which is not installed",
-                    call->control, json_get_string(config, "provider"));
-    return provider->call(provider, config, call, result, error);
+    const ControlProvider *provider = builtin_of(config);
+    return provider ? provider->call(provider, config, call, result, error)
+                    : plugin_control_call(controls->workers, config, call, result, error);
+}
+
+bool control_lacks_method(const ControlCall *call, json_t *methods, GError **error)
+{
+    g_autofree const char **names = g_new0(const char *, json_object_size(methods) + 1);
+    size_t count = 0;
+    for (void *at = json_object_iter(methods); at; at = json_object_iter_next(methods, at))
+        names[count++] = json_object_iter_key(at);
+    g_autofree char *suggestion = text_suggestion(call->method, names);
+    g_autofree char *all = g_strjoinv(", ", (char **)names);
+    return fail(error, ERROR_NOT_FOUND, "the control \"%s\" has no method \"%s\", only %s%s",
+                call->control, call->method, all, suggestion);
 }
 
 bool control_dispatch(const NamedMethod *methods, json_t *config, const ControlCall *call,
                       ControlResult *result, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (const NamedMethod *method = methods; method->name; method++) {
+    for (const NamedMethod *method = methods; method->name; method++)
         if (g_str_equal(method->name, call->method))
             return method->run(config, call, result, error);
-        g_ptr_array_add(names, (char *)method->name);
-    }
-    g_ptr_array_add(names, NULL);
-    g_autofree char *suggestion = text_suggestion(call->method, (const char *const *)names->pdata);
-    g_autofree char *all = g_strjoinv(", ", (char **)names->pdata);
-    return fail(error, ERROR_NOT_FOUND, "the control \"%s\" has no method \"%s\", only %s%s",
-                call->control, call->method, all, suggestion);
+    json_auto_t *all = describe_methods(methods);
+    return control_lacks_method(call, all, error);
 }

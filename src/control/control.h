@@ -4,6 +4,7 @@
 #pragma once
 
 #include "auth/principal.h"
+#include "config/settings.h"
 #include "sandbox/sandbox.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     const char *method;
     json_t *arguments; /* an object */
     Wait wait;
+    const char *version; /* of the provider's package in the client, or NULL */
 } ControlCall;
 
 typedef struct {
@@ -24,8 +26,18 @@ typedef struct {
 void control_result_clear(ControlResult *result);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ControlResult, control_result_clear)
 
-/* The start of a provider's own struct. Its functions are called from many threads at once.
- * `config` is the control's table, with "provider" in it, and is not to be changed. */
+typedef bool ControlMethod(json_t *config, const ControlCall *call, ControlResult *result,
+                           GError **error);
+
+typedef struct {
+    const char *name; /* NULL ends a table */
+    ControlMethod *run;
+    const char *help;
+} NamedMethod;
+
+/* A built-in provider; any other name is looked for among the installed Python packages. Its
+ * functions are called from many threads at once. `config` is the control's table, with "provider"
+ * in it, and is not to be changed. */
 typedef struct ControlProvider ControlProvider;
 struct ControlProvider {
     const char *name;
@@ -37,34 +49,41 @@ struct ControlProvider {
 
     bool (*call)(const ControlProvider *provider, json_t *config, const ControlCall *call,
                  ControlResult *result, GError **error);
+
+    const NamedMethod *methods; /* for a listing */
 };
 
 /* The providers of one hutchd. Safe between threads. */
 typedef struct Controls Controls;
 
-/* With the built-in providers. */
-Controls *controls_new(void);
+Controls *controls_new(Settings *settings);
 void controls_free(Controls *controls);
 
-/* `provider` must outlive `controls`. Fails if its name is taken. */
-bool controls_add(Controls *controls, const ControlProvider *provider, GError **error);
-
 /* Lays a caller's `changes`, which are {NAME: {KEY: VALUE}} or NULL, over the blueprint's controls,
- * and has their providers configure them. A provider that is not known fails only when called. */
-bool controls_configure(Controls *controls, Blueprint *blueprint, json_t *changes, GError **error);
+ * and has their providers configure them. A provider that is not installed fails only when called.
+ */
+bool controls_configure(Controls *controls, Blueprint *blueprint, json_t *changes, Wait wait,
+                        GError **error);
+
+/* Holds the providers of the `declared` controls to a client's {PROVIDER: VERSION}. */
+bool controls_check_versions(Controls *controls, json_t *declared, const json_t *versions,
+                             Wait wait, GError **error);
+
+/* One of the `declared`, as the API shows it; a provider that cannot be used has a "problem". Fails
+ * unless a client's `version` is NULL or the provider's. */
+json_t *controls_describe(Controls *controls, json_t *declared, const char *name,
+                          const char *version, Wait wait, GError **error);
+
+/* An array of them all. */
+json_t *controls_list(Controls *controls, json_t *declared, Wait wait, GError **error);
 
 /* Every front door calls a control through this. `result` starts zeroed. */
 bool controls_call(Controls *controls, const ControlCall *call, ControlResult *result,
                    GError **error);
 
 /* For a provider whose methods are a table. */
-typedef bool ControlMethod(json_t *config, const ControlCall *call, ControlResult *result,
-                           GError **error);
-
-typedef struct {
-    const char *name; /* NULL ends a table */
-    ControlMethod *run;
-} NamedMethod;
-
 bool control_dispatch(const NamedMethod *methods, json_t *config, const ControlCall *call,
                       ControlResult *result, GError **error);
+
+/* Fails, and offers the keys of `methods`. */
+bool control_lacks_method(const ControlCall *call, json_t *methods, GError **error);

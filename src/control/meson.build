@@ -14,10 +14,13 @@ control = declare_dependency(
       'desktop/protocol.c',
       'desktop/script.c',
       'desktop/vnc.c',
+      'plugin.c',
+      'scope.c',
+      'worker.c',
     ),
     dependencies: common,
   ),
-  dependencies: sandbox,
+  dependencies: [sandbox, plugin],
 )
 
 subdir('desktop/program')
