@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/lock.h"
-#include "base/paths.h"
+#include "plugin/python.h"
 
 enum {
     PATIENCE_MS = 30000, /* a simulator may take long to import */
@@ -54,20 +54,9 @@ void workers_free(Workers *workers)
     g_free(workers);
 }
 
-static char *choose_python(Settings *settings)
-{
-    g_autoptr(Config) config = settings_get(settings);
-    g_autofree char *beside = path_of_program("python3");
-    return g_strdup(config->controls.python                          ? config->controls.python
-                    : g_file_test(beside, G_FILE_TEST_IS_EXECUTABLE) ? beside
-                                                                     : "python3");
-}
-
 static Worker *worker_start(const char *provider, const char *python, GError **error)
 {
-    g_autofree char *sdk = path_of_data("python");
-    g_autofree char *path = g_strjoin(":", sdk, g_getenv("PYTHONPATH"), NULL);
-    g_auto(GStrv) variables = g_environ_setenv(g_get_environ(), "PYTHONPATH", path, true);
+    g_auto(GStrv) variables = python_environment();
     char *argv[] = {(char *)python, "-m", "hutch.plugin.control_worker", (char *)provider, NULL};
     PluginProcess *process = plugin_process_start(provider, (Spawn){argv, variables, "/"}, error);
     if (!process)
@@ -198,7 +187,8 @@ static bool load(Worker *worker, Wait wait, GError **error)
 
 Worker *worker_acquire(Workers *workers, const char *provider, Wait wait, GError **error)
 {
-    g_autofree char *python = choose_python(workers->settings);
+    g_autoptr(Config) config = settings_get(workers->settings);
+    g_autofree char *python = g_strdup(config->controls.python) ?: python_of_installation();
     g_autoptr(GError) failure = NULL;
     g_autoptr(Worker) worker = find_current(workers, provider, python, &failure);
     if (worker && !worker->profile)

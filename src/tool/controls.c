@@ -25,8 +25,8 @@ static void add(GArray *tools, const json_t *control, const char *method_name, j
     /* A vendor's API refuses a whole request for one name that breaks this rule. */
     if (is_taken(tools, name) || !g_regex_match_simple("^[\\w-]{1,64}\\z", name, G_REGEX_RAW, 0))
         return;
-    g_autofree char *help = g_strjoin(" ", json_get_string(control, "help") ?: "",
-                                      json_get_string(method, "help"), NULL);
+    g_autofree char *help = g_strjoin("\n", json_get_string(method, "help") ?: "",
+                                      json_get_string(control, "help"), NULL);
     json_t *own = json_pack("{s:s, s:s, s:s, s:s, s:O?}", "name", name, "help", g_strstrip(help),
                             "control", control_name, "method", method_name, "schema",
                             json_object_get(method, "parameters"));

@@ -7,7 +7,7 @@ import site
 import sys
 from base64 import b64encode
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -59,7 +59,6 @@ class Errands:
         return answer.result()
 
     def ask(self, method: str, /, **params: Any) -> Any:
-        answer: Future[Any]
         answer = asyncio.run_coroutine_threadsafe(self._request(method, params), self._loop)
         try:
             return answer.result()
@@ -114,8 +113,10 @@ class Worker:
         }
         # An editable install changes with no trace in any folder of the path.
         top = entry.module.partition(".")[0]
-        modules = [module for name, module in sys.modules.items() if name.split(".")[0] == top]
-        sources = filter(None, (getattr(module, "__file__", None) for module in modules))
+        modules = [
+            module for name, module in sys.modules.copy().items() if name.split(".")[0] == top
+        ]
+        sources = [path for module in modules if (path := getattr(module, "__file__", None))]
         return {
             "package": package,
             "version": version,

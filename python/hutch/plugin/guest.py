@@ -57,6 +57,7 @@ class Guest:
         user: str | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
         """Run a shell string or an argv list to its end."""
+        line: dict[str, object]
         line = {"command": command} if isinstance(command, str) else {"argv": list(command)}
         env = dict(env or {})
         ran = self._ask("run", **line, data=_encoded(input), env=env, cwd=cwd, user=user)
