@@ -206,7 +206,8 @@ Worker *worker_acquire(Workers *workers, const char *provider, Wait wait, GError
                          "it needs the provider \"%s\", which is not installed where hutchd can "
                          "see it; set controls.python to a Python 3.10 or newer that has it: %s",
                          provider, failure->message);
-    return worker->profile || load(worker, wait, error) ? g_steal_pointer(&worker) : NULL;
+    return worker && (worker->profile || load(worker, wait, error)) ? g_steal_pointer(&worker)
+                                                                    : NULL;
 }
 
 json_t *worker_profile(const Worker *worker)
