@@ -235,7 +235,7 @@ def test_tools(daemon, arena):
     schema = jsonschema.Draft202012Validator(tools["ball_step"]["inputSchema"])
     schema.check_schema(schema.schema)
     assert schema.is_valid({"force": [1, 2]}) and not schema.is_valid({"force": [1, 200]})
-    pushed = arena.call("ball_step", {"force": [1, 2]})
+    pushed = arena.call("ball_step", {"force": [1, 2], "steps": "3"})
     assert json.loads(pushed.text) == pushed.data["result"] == arena.ball.observe()
     assert arena.call("ball_step", {"force": [1, 200]}).is_error
     with pytest.raises(NotFound, match="ball_step"):

@@ -90,14 +90,31 @@ static bool add_media(Call *call, const ControlResult *result, GError **error)
     return true;
 }
 
+static json_t *arguments_as_meant(const Tool *tool, json_t *arguments)
+{
+    static const char *const scalars[] = {"integer", "number", "boolean", NULL};
+    json_t *meant = json_copy(arguments);
+    const char *key;
+    json_t *schema;
+    json_object_foreach (json_object_get(tool->schema, "properties"), key, schema) {
+        if (!g_strv_contains(scalars, json_get_string(schema, "type") ?: ""))
+            continue;
+        json_t *value = scalar_as_meant(json_object_get(arguments, key));
+        if (value)
+            json_object_set_new(meant, key, value);
+    }
+    return meant;
+}
+
 bool control_tool_run(const Tool *tool, Call *call, json_t *arguments, GError **error)
 {
     const Session *session = call->session;
+    json_auto_t *meant = arguments_as_meant(tool, arguments);
     ControlCall request = {&session->caller->principal,
                            call->sandbox,
                            json_get_string(tool->control, "control"),
                            json_get_string(tool->control, "method"),
-                           arguments,
+                           meant,
                            call->wait};
     g_auto(ControlResult) result = {0};
     if (!controls_call(session->sessions->preparer->controls, &request, &result, error))
