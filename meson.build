@@ -91,6 +91,7 @@ data = get_option('datadir') / (get_option('python') ? 'share/hutch' : 'hutch')
 install_subdir('templates', install_dir: data)
 install_subdir('apparmor', install_dir: data)
 install_data('src/tool/kernel.py', 'src/tool/shell.sh', install_dir: data / 'tools')
+install_subdir('python/hutch', install_dir: data / 'python', exclude_directories: '__pycache__')
 
 if get_option('python')
   python = import('python').find_installation(pure: false)

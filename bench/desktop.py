@@ -25,7 +25,7 @@ def steps() -> None:
             env.run(f"xdotool mousemove {next(places)} 500 && {grab}", check=True)
             return env.files.read_bytes(file)
 
-        def ours(format: Format) -> bytearray:
+        def ours(format: Format) -> bytes | bytearray:
             action = {"mouse": {"move": (next(places), 500)}}
             return env.desktop.step(action, format=format, timeout=0).data
 

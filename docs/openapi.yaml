@@ -432,11 +432,43 @@ paths:
       - {name: host_port, in: path, required: true, schema: {type: integer}}
     delete: {summary: Stop forwarding; open connections go on, responses: *done}
 
+  /v1/sandboxes/{sandbox}/controls:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      summary: List a sandbox's controls, with their methods
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [controls]
+                properties: {controls: {type: array, items: {$ref: "#/components/schemas/Control"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/controls/{control}:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - {name: control, in: path, required: true, schema: {type: string}}
+      - &providerVersion
+        name: version
+        in: query
+        description: Of the provider's package in the client. The request fails if hutchd has another
+        schema: {type: string}
+    get:
+      summary: Describe one of the sandbox's controls
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Control"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/sandboxes/{sandbox}/controls/{control}/{method}:
     parameters:
       - $ref: "#/components/parameters/sandbox"
       - {name: control, in: path, required: true, schema: {type: string}}
       - {name: method, in: path, required: true, schema: {type: string}}
+      - *providerVersion
     post:
       summary: Call a method of one of the sandbox's controls
       description: The control's provider defines the methods, their arguments and their results.
@@ -548,6 +580,10 @@ paths:
                 image: {type: string}
                 setup: {$ref: "#/components/schemas/Setup"}
                 refresh: {type: boolean, description: Resolve the image's tag anew and run every step again}
+                control_versions:
+                  description: The client's versions of control providers. Nothing is built if the template needs one of which hutchd has another
+                  type: object
+                  additionalProperties: {type: string}
       x-result: {$ref: "#/components/schemas/Prepared"}
       responses: *progress
 
@@ -1267,6 +1303,28 @@ components:
         text: {type: string}
         result: {type: object}
         error: {$ref: "#/components/schemas/Error"}
+    Control:
+      type: object
+      additionalProperties: false
+      required: [name, provider, package, version, help, methods, problem]
+      properties:
+        name: {type: string}
+        provider: {type: string}
+        package: {type: [string, "null"], description: Null for a built-in provider}
+        version: {type: [string, "null"]}
+        help: {type: string}
+        problem: {type: [string, "null"], description: Why its provider cannot be used}
+        methods:
+          type: object
+          additionalProperties:
+            type: object
+            additionalProperties: false
+            required: [help]
+            properties:
+              help: {type: string}
+              parameters: {type: object, description: A JSON Schema}
+              read_only: {type: boolean}
+              timeout: {type: number}
     Prepared:
       type: object
       additionalProperties: false

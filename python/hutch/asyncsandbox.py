@@ -8,7 +8,7 @@ from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from .bindings import bind
+from .bindings import bind, check_versions, installed_versions
 from .client import Client, asyncio_client, query, segment
 from .commands import Commands
 from .controls import AsyncControl, NoSuchControl
@@ -57,6 +57,8 @@ async def _create(client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
     if not refresh:
         with suppress(NotPrepared):
             return (await client.create("/v1/sandboxes", body | {"prepare": False}))[0]
+    if versions := installed_versions():
+        recipe["control_versions"] = versions
     await client.follow("/v1/templates/prepare", recipe | {"refresh": refresh}, progress)
     return (await client.create("/v1/sandboxes", body))[0]
 
@@ -111,7 +113,14 @@ class AsyncSandbox:
         return self.controls[name]
 
     async def _boot(self, client: Client) -> AsyncSandbox:
-        return self._bind(client, await _create(client, self._options), created=True)
+        self._bind(client, await _create(client, self._options), created=True)
+        try:
+            await check_versions(self.controls.values())
+        except BaseException as error:
+            if not isinstance(error, GeneratorExit):  # which allows no more waiting
+                await self.terminate()
+            raise
+        return self
 
     @classmethod
     async def _find(cls, client: Client, id_or_name: str) -> AsyncSandbox:

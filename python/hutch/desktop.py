@@ -30,7 +30,7 @@ _DECODERS = {"image/png": "PNG", "image/jpeg": "JPEG"}
 class Observation:
     """A picture of the screen. Raw `data` is rows of red, green and blue bytes."""
 
-    data: bytearray = field(repr=False)
+    data: bytes | bytearray = field(repr=False)
     mime_type: str
     metadata: dict[str, Any]
 

@@ -34,7 +34,7 @@ extern const Field command_fields[];
 Handler post_run, get_processes, post_process, get_process, post_signal, post_resize;
 
 /* controls.c */
-Handler post_control;
+Handler get_controls, get_control, post_control;
 
 /* streams.c */
 Handler get_run, get_exec, get_attach;

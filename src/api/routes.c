@@ -53,7 +53,10 @@ const Route api_routes[] = {
     {"DELETE", SANDBOX "/forwards/{host_port}", delete_forward},
     {"POST", SANDBOX "/setup", post_setup, TAKES_BODY},
     {"POST", SANDBOX "/fork", post_fork, TAKES_BODY},
-    {"POST", SANDBOX "/controls/{control}/{method}", post_control, TAKES_BODY | FOR_USERS},
+    {"GET", SANDBOX "/controls", get_controls, FOR_USERS},
+    {"GET", SANDBOX "/controls/{control}", get_control, TAKES_QUERY | FOR_USERS},
+    {"POST", SANDBOX "/controls/{control}/{method}", post_control,
+     TAKES_BODY | TAKES_QUERY | FOR_USERS},
 
     {"POST", SANDBOX "/snapshots", post_snapshot, TAKES_BODY},
     {"GET", "/v1/snapshots", get_snapshots},

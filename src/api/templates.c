@@ -8,6 +8,7 @@ typedef struct {
     Preparer *preparer;
     Recipe recipe;
     bool refresh;
+    json_t *control_versions;
     Sandbox *sandbox;
 } Subject;
 
@@ -15,6 +16,7 @@ static void subject_free(void *pointer)
 {
     Subject *subject = pointer;
     recipe_clear(&subject->recipe);
+    json_decref(subject->control_versions);
     sandbox_unref(subject->sandbox);
     g_free(subject);
 }
@@ -41,9 +43,18 @@ bool get_templates(Request *request, GError **error)
     return respond_list(request, STATUS_OK, "templates", prepare_list(api->preparer, error));
 }
 
+static bool check_versions(const Subject *subject, Wait wait, GError **error)
+{
+    g_autoptr(Template) template = prepare_template(subject->preparer, &subject->recipe, error);
+    return template && controls_check_versions(subject->preparer->controls, template->controls,
+                                               subject->control_versions, wait, error);
+}
+
 static json_t *prepare_recipe(void *pointer, Progress progress, Wait wait, GError **error)
 {
     const Subject *subject = pointer;
+    if (subject->control_versions && !check_versions(subject, wait, error))
+        return NULL;
     Job job = {subject->preparer, subject->refresh ? BUILD_ANEW : BUILD_MISSING, progress, wait};
     g_autoptr(Blueprint) blueprint = prepare(&job, &subject->recipe, error);
     if (!blueprint)
@@ -60,6 +71,7 @@ bool post_prepare(Request *request, GError **error)
         FIELD_AS("image", Subject, recipe.image, read_string),
         FIELD_AS("setup", Subject, recipe.setup, read_step),
         FIELD(Subject, refresh, read_bool),
+        FIELD(Subject, control_versions, read_json),
         {0},
     };
     return start(request, fields, prepare_recipe, error);

@@ -105,10 +105,11 @@ const Command commands[] = {
      .examples = "hutch desktop dev launch gnome-terminal\n"
                  "hutch desktop dev press ctrl+shift+t\n"
                  "hutch desktop dev screenshot screen.png --scale 0.5"},
-    {"control", "ID NAME METHOD [JSON]", "Call a method of a sandbox's control", do_control, 3, 4,
-     WITH(OUTPUT),
-     .details = "`hutch info` lists a sandbox's controls. JSON is an object of arguments.",
-     .examples = "hutch control dev desktop windows\n"
+    {"control", "ID [NAME [METHOD [JSON]]]", "List a sandbox's controls, or call a method of one",
+     do_control, 1, 4, WITH(OUTPUT) | WITH(JSON),
+     .details = "Without a METHOD, it lists the methods. JSON is an object of arguments.",
+     .examples = "hutch control dev\n"
+                 "hutch control dev desktop windows\n"
                  "hutch control dev desktop screenshot '{\"scale\": 0.5}' -o screen.png"},
 
     {"mcp", "", "Serve the tools to an MCP client, on stdin and stdout", do_mcp, 0, 0,

@@ -64,6 +64,16 @@ static bool read_folders(const Field *field, json_t *value, void *member, GError
     return true;
 }
 
+static bool read_program(const Field *field, json_t *value, void *member, GError **error)
+{
+    if (!read_string(field, value, member, error))
+        return false;
+    const char *text = *(char **)member;
+    return g_path_is_absolute(text) || (*text && !strchr(text, '/')) ||
+           fail(error, ERROR_INVALID, "\"%s\" is neither a name in PATH nor an absolute path",
+                text);
+}
+
 /* xbot writes "" for a setting that is not made. */
 static bool read_nonempty(const Field *field, json_t *value, void *member, GError **error)
 {
@@ -136,6 +146,8 @@ static const Field fields[] = {
         KEY(images, insecure, read_strings)),
     SECTION("debian",
         KEY(debian, mirror, read_url)),
+    SECTION("controls",
+        KEY(controls, python, read_program)),
     FIELD(Config, server, read_struct, .fields = server_config_fields),
     {0},
 };
@@ -215,6 +227,7 @@ static void config_clear(void *pointer)
     Config *config = pointer;
     fields_clear(fields, config);
     server_config_clear(&config->server);
+    g_free(config->controls.python);
     g_strfreev(config->computer_use.admins);
     g_strfreev(config->computer_use.exchange_folders);
     network_policy_clear(&config->sandbox.resources.network);

@@ -49,6 +49,9 @@ typedef struct {
     struct {
         char *mirror;
     } debian;
+    struct {
+        char *python; /* that runs the providers of installed packages */
+    } controls;
     ServerConfig server;
 } Config;
 

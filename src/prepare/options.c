@@ -140,6 +140,25 @@ static Blueprint *blueprint_by_plan(Provider *provider, const Principal *princip
     return blueprint;
 }
 
+/* A control's wrong keys are refused before a build. What is built pays nothing for that. */
+static Blueprint *blueprint_by_recipe(Preparer *preparer, const SandboxOptions *options, Wait wait,
+                                      GError **error)
+{
+    Job job = {preparer, BUILD_NOTHING, .wait = wait};
+    Blueprint *ready = prepare(&job, &options->recipe, NULL);
+    if (ready)
+        return ready;
+    g_autoptr(Template) template = prepare_template(preparer, &options->recipe, error);
+    if (!template)
+        return NULL;
+    g_autoptr(Blueprint) trial = blueprint_new();
+    trial->controls = json_incref(template->controls);
+    job.effort = options->prepare ? BUILD_MISSING : BUILD_NOTHING;
+    return controls_configure(preparer->controls, trial, options->controls, wait, error)
+               ? prepare(&job, &options->recipe, error)
+               : NULL;
+}
+
 Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
                               SandboxOptions *options, Keeping keeping, Wait wait, GError **error)
 {
@@ -148,15 +167,14 @@ Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
     if (!provider || !check(preparer, provider, options, error) ||
         (!options->detached && !(owner = owner_of(principal, error))))
         return NULL;
-    Job job = {preparer, options->prepare ? BUILD_MISSING : BUILD_NOTHING, .wait = wait};
     Blueprint *blueprint =
         provider->plan      ? blueprint_by_plan(provider, principal, options, wait, error)
         : options->snapshot ? snapshot_restore(preparer->store, options->snapshot, error)
-                            : prepare(&job, &options->recipe, error);
+                            : blueprint_by_recipe(preparer, options, wait, error);
     if (!blueprint)
         return NULL;
     apply(blueprint, options);
-    if (!controls_configure(preparer->controls, blueprint, options->controls, error)) {
+    if (!controls_configure(preparer->controls, blueprint, options->controls, wait, error)) {
         blueprint_free(blueprint);
         return NULL;
     }

@@ -19,7 +19,7 @@ Preparer *preparer_new(Settings *settings, Store *store, Registry *registry)
     Preparer *preparer = g_new(Preparer, 1);
     *preparer = (Preparer){settings,           store,        registry, path_of_data("templates"),
                            digest_cache_new(), flights_new()};
-    preparer->controls = controls_new();
+    preparer->controls = controls_new(settings);
     preparer->lifetime = WAIT_FOREVER;
     return preparer;
 }

@@ -156,14 +156,19 @@ static json_t *future_controls(const Session *session, GError **error)
     return template ? json_incref(template->controls) : NULL;
 }
 
+json_t *session_controls(const Session *session, GError **error)
+{
+    if (session->sandbox)
+        return json_incref(sandbox_controls(session->sandbox)) ?: json_object();
+    return session->provider && !session->provider->plan ? future_controls(session, error)
+                                                         : json_object();
+}
+
 char **session_capabilities(const Session *session, GError **error)
 {
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
-    json_auto_t *controls = NULL;
-    if (session->sandbox)
-        controls = json_incref(sandbox_blueprint(session->sandbox)->controls);
-    else if (session->provider && !session->provider->plan &&
-             !(controls = future_controls(session, error)))
+    json_auto_t *controls = session_controls(session, error);
+    if (!controls)
         return NULL;
     if (session->provider)
         g_strv_builder_addv(all, (const char **)session->provider->capabilities);

@@ -62,6 +62,9 @@ Session *session_find(Sessions *sessions, const Caller *caller, GError **error);
 void session_free(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 
+/* The controls that its sandbox has, or will have, by name. */
+json_t *session_controls(const Session *session, GError **error);
+
 /* What its sandbox has, or will have: its provider's capabilities, and its controls' providers. */
 char **session_capabilities(const Session *session, GError **error);
 

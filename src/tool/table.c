@@ -2,6 +2,7 @@
 
 #include "base/schema.h"
 #include "base/text.h"
+#include "tool/controls.h"
 
 enum {
     AUDITED_TEXT_MAX = 1024
@@ -15,6 +16,16 @@ static const Tool *const tools[] = {
 
 const char *const tool_format_names[] = {"mcp", "openai", "anthropic", NULL};
 
+/* Of Tool. `wanted` is the name that a call asks for, or NULL for a listing. */
+static GArray *tools_of(const Session *session, const char *wanted, Wait wait)
+{
+    GArray *all = g_array_new(false, false, sizeof(Tool));
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
+        g_array_append_vals(all, tools[i], 1);
+    control_tools_add(all, session, wanted, wait);
+    return all;
+}
+
 static bool check_offered(const Tool *tool, const Session *session, char **capabilities,
                           GError **error)
 {
@@ -25,7 +36,8 @@ static bool check_offered(const Tool *tool, const Session *session, char **capab
         reason = "it needs a sandbox, and this session works on the host";
     else if ((tool->flags & TOOL_EXECUTES) && !session->may_execute)
         reason = "it needs an admin, and this user is not in computer_use.admins";
-    else if (!g_strv_contains((const char *const *)capabilities, tool->capability))
+    else if (tool->capability &&
+             !g_strv_contains((const char *const *)capabilities, tool->capability))
         return fail(error, ERROR_FORBIDDEN, "%s is not offered: this session's sandbox has no %s",
                     tool->name, tool->capability);
     return !reason || fail(error, ERROR_FORBIDDEN, "%s is not offered: %s", tool->name, reason);
@@ -36,9 +48,9 @@ static json_t *describe(const Tool *tool, ToolFormat format)
     static const char *const schema_keys[] = {[FORMAT_MCP] = "inputSchema",
                                               [FORMAT_OPENAI] = "parameters",
                                               [FORMAT_ANTHROPIC] = "input_schema"};
-    json_t *entry =
-        json_pack("{s:s, s:s, s:o}", "name", tool->name, "description", tool->description,
-                  schema_keys[format], fields_schema(tool->parameters));
+    json_t *entry = json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
+                              tool->description, schema_keys[format],
+                              json_deep_copy(tool->schema) ?: fields_schema(tool->parameters));
     if (format == FORMAT_MCP)
         json_object_set_new(entry, "annotations",
                             json_pack("{s:b}", "readOnlyHint", tool->flags & TOOL_READ_ONLY));
@@ -53,22 +65,24 @@ json_t *tools_list(Sessions *sessions, const Caller *caller, ToolFormat format, 
     if (!capabilities)
         return NULL;
     json_t *list = json_array();
-    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
-        if (check_offered(tools[i], session, capabilities, NULL))
-            json_array_append_new(list, describe(tools[i], format));
+    g_autoptr(GArray) all = tools_of(session, NULL, WAIT_FOREVER);
+    for (unsigned i = 0; i < all->len; i++)
+        if (check_offered(&g_array_index(all, Tool, i), session, capabilities, NULL))
+            json_array_append_new(list, describe(&g_array_index(all, Tool, i), format));
     return list;
 }
 
-static const Tool *find_offered(const Session *session, const char *name, GError **error)
+static const Tool *find_offered(const Session *session, const GArray *all, const char *name,
+                                GError **error)
 {
-    const char *names[G_N_ELEMENTS(tools) + 1] = {NULL};
-    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
-        names[i] = tools[i]->name;
+    g_autofree const char **names = g_new0(const char *, all->len + 1);
+    for (unsigned i = 0; i < all->len; i++) {
+        const Tool *tool = &g_array_index(all, Tool, i);
+        names[i] = tool->name;
         if (!g_str_equal(names[i], name))
             continue;
         g_auto(GStrv) capabilities = session_capabilities(session, error);
-        return capabilities && check_offered(tools[i], session, capabilities, error) ? tools[i]
-                                                                                     : NULL;
+        return capabilities && check_offered(tool, session, capabilities, error) ? tool : NULL;
     }
     g_autofree char *suggestion = text_suggestion(name, names);
     return fail_null(error, ERROR_NOT_FOUND, "there is no tool \"%.100s\"%s", name, suggestion);
@@ -76,6 +90,10 @@ static const Tool *find_offered(const Session *session, const char *name, GError
 
 static bool run(const Tool *tool, Call *call, json_t *arguments, GError **error)
 {
+    if (tool->control)
+        return session_enter(call->session, call->wait, error) &&
+               (call->sandbox = call->session->sandbox) &&
+               control_tool_run(tool, call, arguments, error);
     g_autofree void *values = g_malloc0(tool->size);
     bool done = tool_read_arguments(tool, arguments, values, error) &&
                 session_enter(call->session, call->wait, error) &&
@@ -144,7 +162,8 @@ json_t *tools_call(Sessions *sessions, const Caller *caller, const char *name, j
     int64_t start = now_ms();
     g_autoptr(GError) refusal = NULL;
     g_autoptr(Session) session = session_find(sessions, caller, &refusal);
-    const Tool *tool = session ? find_offered(session, name, &refusal) : NULL;
+    g_autoptr(GArray) all = session ? tools_of(session, name, wait) : NULL;
+    const Tool *tool = session ? find_offered(session, all, name, &refusal) : NULL;
     json_t *result = tool ? perform(tool, session, arguments, wait, &refusal) : NULL;
     const char *id = caller->session ?: "default";
     json_t *cause = refusal

@@ -12,11 +12,8 @@ enum {
 
 static const double EXACT_MAX = 0x1p53;
 
-/* NULL where the value is to stay as it is. */
-static json_t *as_meant(const Field *field, const json_t *value)
+json_t *scalar_as_meant(const json_t *value)
 {
-    if (field->read != read_integer && field->read != read_number && field->read != read_bool)
-        return NULL;
     double real = json_real_value(value);
     if (json_is_real(value) && ABS(real) < EXACT_MAX && real == (double)(json_int_t)real)
         return json_integer((json_int_t)real);
@@ -31,7 +28,9 @@ bool tool_read_arguments(const Tool *tool, json_t *arguments, void *values, GErr
 {
     json_auto_t *meant = json_copy(arguments);
     for (const Field *field = tool->parameters; field->name; field++) {
-        json_t *value = as_meant(field, json_object_get(arguments, field->name));
+        if (field->read != read_integer && field->read != read_number && field->read != read_bool)
+            continue;
+        json_t *value = scalar_as_meant(json_object_get(arguments, field->name));
         if (value)
             json_object_set_new(meant, field->name, value);
     }

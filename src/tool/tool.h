@@ -39,10 +39,16 @@ typedef struct {
 
     /* An error is given to the model as the call's result, after any content. */
     bool (*run)(Call *call, const void *arguments, GError **error);
+
+    json_t *schema;  /* of a plugin's tool, which has no capability, parameters or `run` */
+    json_t *control; /* where that is a control's method; see tool/controls.h */
 } Tool;
 
 /* As fields_read(), but takes the numbers and booleans that models send as "3", 3.0 or "true". */
 bool tool_read_arguments(const Tool *tool, json_t *arguments, void *values, GError **error);
+
+/* One such value, or NULL where it is to stay as it is. */
+json_t *scalar_as_meant(const json_t *value);
 
 /* What a path from a model means in the sandbox. */
 char *call_path(const Call *call, const char *path, GError **error);

@@ -138,26 +138,27 @@ static bool stop_recording(G_GNUC_UNUSED json_t *config, const ControlCall *call
     return fields_read(no_fields, call->arguments, NULL, error) && record_in(call, "", error);
 }
 
+static const NamedMethod methods[] = {
+    {"screenshot", desktop_screenshot, "Take a picture of the screen, or of a region."},
+    {"action", desktop_action, "Use the mouse and the keyboard."},
+    {"step", desktop_step, "Act, wait for the screen to settle, and take a picture."},
+    {"get_clipboard", get_clipboard, "Read the clipboard's text."},
+    {"set_clipboard", set_clipboard, "Put text on the clipboard."},
+    {"windows", list_windows, "List the windows."},
+    {"focus", focus, "Give a window the focus."},
+    {"launch", desktop_launch, "Start a program on the desktop."},
+    {"start_recording", start_recording, "Record actions and pictures in a folder."},
+    {"stop_recording", stop_recording, "End the recording."},
+    {"vnc", desktop_vnc, "Open a live view, and give its address and password."},
+    {0},
+};
+
 static bool serve(G_GNUC_UNUSED const ControlProvider *provider, json_t *config,
                   const ControlCall *call, ControlResult *result, GError **error)
 {
-    static const NamedMethod methods[] = {
-        {"screenshot", desktop_screenshot},
-        {"action", desktop_action},
-        {"step", desktop_step},
-        {"get_clipboard", get_clipboard},
-        {"set_clipboard", set_clipboard},
-        {"windows", list_windows},
-        {"focus", focus},
-        {"launch", desktop_launch},
-        {"start_recording", start_recording},
-        {"stop_recording", stop_recording},
-        {"vnc", desktop_vnc},
-        {0},
-    };
     if (sandbox_provider(call->sandbox)->is_host)
         return fail(error, ERROR_UNSUPPORTED, "a desktop needs a sandbox, and this is the host");
     return control_dispatch(methods, config, call, result, error);
 }
 
-const ControlProvider desktop_provider = {"desktop", configure, serve};
+const ControlProvider desktop_provider = {"desktop", configure, serve, methods};

@@ -1,0 +1,1 @@
+"""For writing plugins in Python."""
