@@ -113,6 +113,8 @@ def test_navigation(web):
         browser.forward()
     with pytest.raises(Conflict, match="ERR_CONNECTION_REFUSED"):
         browser.navigate("localhost:8001")
+    with pytest.raises(Conflict, match="AUTH"):
+        browser.navigate(f"{SITE}/locked")
     page = browser.navigate("/srv/site/form.html")
     assert (page.title, page.status, page.loading) == ("Order", None, False)
     browser.evaluate("window.mark = 1")
@@ -260,6 +262,16 @@ def test_a_page_that_hangs_fails_one_call(parts):
         parts.wait("Never", timeout=0.2)
 
 
+def test_a_page_that_keeps_hanging_is_ended(parts):
+    parts.evaluate("setTimeout(() => setInterval(() => { for (;;); }), 100)")
+    for _ in range(2):
+        with pytest.raises(SandboxError, match="did not answer"):
+            parts.evaluate("new Promise(() => {})", timeout=0.3)
+    page = parts.navigate(f"{SITE}/form.html")
+    assert (page.title, page.status) == ("Order", 200)
+    assert "kept hanging" in page.events[-1].message
+
+
 def kill(env, pattern):
     pids = env.run(["pgrep", "-f", pattern]).stdout.split()
     env.run(["kill", "-KILL", *pids])
@@ -270,7 +282,8 @@ def test_a_crash_is_reported_and_the_browser_comes_back(web, parts):
     kill(web, "type=renderer")
     with pytest.raises(SandboxError, match="the page has crashed"):
         parts.outline()
-    assert "Plain text" in parts.reload(outline=True).outline
+    page = parts.reload(outline=True)
+    assert page.status == 200 and "Plain text" in page.outline
     kill(web, "^/usr/lib/chromium/chromium")
     with pytest.raises(SandboxError, match=r"the browser has crashed \(signal 9\)"):
         parts.outline()

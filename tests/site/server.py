@@ -6,8 +6,8 @@ from pathlib import Path
 
 
 class Handler(SimpleHTTPRequestHandler):
-    def answer(self, body, **headers):
-        self.send_response(200)
+    def answer(self, body, status=200, **headers):
+        self.send_response(status)
         for name, value in ({"Content_Type": "text/html; charset=utf-8"} | headers).items():
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
@@ -20,6 +20,8 @@ class Handler(SimpleHTTPRequestHandler):
             self.answer(b"<title>Slow</title>At last")
         elif path == "/attachment":
             self.answer(b"a,b\n", Content_Disposition=f'attachment; filename="{query}"')
+        elif path == "/locked":
+            self.answer(b"Keep out", 401, WWW_Authenticate="Basic")
         else:
             super().do_GET()
 

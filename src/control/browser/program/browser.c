@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <sys/wait.h>
 
+#include "base/text.h"
 #include "control/browser/program/events.h"
 #include "control/browser/program/tabs.h"
 
 enum {
     START_PATIENCE_MS = 45000,
-    RECOVERY_PATIENCE_MS = 5000,
+    RECOVERY_PATIENCE_MS = 10000,
+    PAGE_PATIENCE_MS = 1500,
     EVENTS_MAX = 32,
 };
 
@@ -105,8 +107,8 @@ static bool fail_unanswered(Browser *browser, GError **error)
     browser->visit->unanswered = true;
     return browser_check(browser, error) &&
            fail(error, ERROR_TIMEOUT,
-                "the page did not answer within %g s, so its loading and its script were stopped; "
-                "give a longer timeout if it is only slow",
+                "the page did not answer within %g s, and was stopped; give a longer timeout if it "
+                "is only slow",
                 (double)browser->visit->timeout / 1000);
 }
 
@@ -156,6 +158,11 @@ bool tab_do(Tab *tab, const char *method, json_t *parameters, GError **error)
         return true;
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
+}
+
+bool tab_ping(Tab *tab, GError **error)
+{
+    return tab_do(tab, "Runtime.evaluate", json_pack("{s:s}", "expression", "0"), error);
 }
 
 void tab_tell(Tab *tab, const char *method, json_t *parameters)
@@ -209,15 +216,33 @@ bool browser_prepare(Browser *browser, GError **error)
            (browser->current || tab_open(browser, error));
 }
 
+static void put_down(Browser *browser, const char *reason)
+{
+    bury(browser);
+    text_replace(&browser->crash, reason);
+}
+
+static void free_page(Tab *tab)
+{
+    Browser *browser = tab->browser;
+    tab_tell(tab, "Page.stopLoading", NULL);
+    browser->visit->wait = wait_at_most(WAIT_FOREVER, PAGE_PATIENCE_MS);
+    g_autoptr(GError) failure = NULL;
+    if (tab_ping(tab, &failure) || error_kind(failure) != ERROR_TIMEOUT)
+        return;
+    /* Chromium cannot end a page alone if that has begun to leave for another. */
+    if (tab->has_hung)
+        put_down(browser, "a page kept hanging");
+    else
+        tab_tell(tab, "Runtime.terminateExecution", NULL);
+    tab->has_hung = true;
+}
+
 void browser_recover(Browser *browser)
 {
-    if (!browser->chromium.pid)
-        return;
     browser->visit->wait = wait_at_most(WAIT_FOREVER, RECOVERY_PATIENCE_MS);
-    if (browser->current) {
-        tab_tell(browser->current, "Page.stopLoading", NULL);
-        tab_tell(browser->current, "Runtime.terminateExecution", NULL);
-    }
     if (!browser_do(browser, "Browser.getVersion", NULL, NULL) && browser->chromium.pid)
-        bury(browser);
+        put_down(browser, "it hung");
+    if (browser->current)
+        free_page(browser->current);
 }

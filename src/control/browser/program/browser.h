@@ -13,9 +13,11 @@ typedef struct {
     int number, opener;
     char *target; /* which is also its main frame's id */
     char *session;
+    int next_status; /* of the response that may become its document */
     int status;         /* HTTP's, of its document; or 0 */
     int64_t loading_by; /* 0 once it has loaded; else until when a call waits for that */
     bool closed, crashed;
+    bool has_hung; /* its document's script had to be ended */
     json_t *dialog;      /* one that is open, or NULL */
     GHashTable *refs;    /* by Chromium's id of a node of its document */
     GHashTable *nodes;   /* by ref */
@@ -57,7 +59,8 @@ Browser *browser_new(char *const *command);
 /* Starts Chromium if it does not run, and sees to it that there is a current tab. */
 bool browser_prepare(Browser *browser, GError **error);
 
-/* Frees the page from what a command was given up for, or else ends Chromium. */
+/* After a command was given up: stops the page's loading, and its script if that hangs. A page that
+ * hangs a second time ends Chromium, and so does a hang of its own. */
 void browser_recover(Browser *browser);
 
 /* Handles one message. False if `wait` has ended, or Chromium has. */
@@ -77,6 +80,10 @@ bool tab_do(Tab *tab, const char *method, json_t *parameters, GError **error);
 
 /* The same, without waiting. */
 void tab_tell(Tab *tab, const char *method, json_t *parameters);
+
+/* Waits for the page to be free: Chromium holds a command back while a navigation waits for its
+ * server, and while a script runs. */
+bool tab_ping(Tab *tab, GError **error);
 
 /* Whether a command failed only because Chromium refused it or its tab closed. Any other `failure`
  * is moved to `error`. */

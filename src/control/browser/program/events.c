@@ -66,9 +66,9 @@ static void on_document(Tab *tab, const json_t *event)
     forget_document(tab);
     if (tab->loading_by)
         begin_load(tab);
-    if (!g_str_has_prefix(text_at(event, "frame.url"), "http") &&
-        !value_at(event, "frame.unreachableUrl"))
-        tab->status = 0;
+    tab->status = g_str_has_prefix(text_at(event, "frame.url"), "file:") ? 0 : tab->next_status;
+    tab->next_status = 0;
+    tab->has_hung = false;
 }
 
 static void on_request(Tab *tab, const json_t *event)
@@ -77,13 +77,13 @@ static void on_request(Tab *tab, const json_t *event)
     if (g_strv_contains(awaited, text_at(event, "type")))
         begin_request(tab, text_at(event, "requestId"));
     if (g_str_equal(text_at(event, "type"), "Document") && is_main(tab, event, "frameId"))
-        tab->status = 0;
+        tab->next_status = 0;
 }
 
 static void on_response(Tab *tab, const json_t *event)
 {
     if (g_str_equal(text_at(event, "type"), "Document") && is_main(tab, event, "frameId"))
-        tab->status = number_at(event, "response.status");
+        tab->next_status = number_at(event, "response.status");
 }
 
 static void on_request_end(Tab *tab, const json_t *event)
@@ -128,6 +128,12 @@ static void on_popup(Tab *tab, const json_t *event)
     tab->browser->popup_loads = !g_str_has_prefix(text_at(event, "url"), "about:");
 }
 
+static void on_intent(Tab *tab, const json_t *event)
+{
+    if (g_str_has_prefix(text_at(event, "disposition"), "new"))
+        on_popup(tab, event);
+}
+
 static void on_crash(Tab *tab, G_GNUC_UNUSED const json_t *event)
 {
     tab->crashed = true;
@@ -138,6 +144,7 @@ static void on_crash(Tab *tab, G_GNUC_UNUSED const json_t *event)
 static void on_revival(Tab *tab, G_GNUC_UNUSED const json_t *event)
 {
     tab->crashed = false;
+    tab_set_up(tab);
 }
 
 static void on_attach(Browser *browser, const json_t *event)
@@ -172,6 +179,7 @@ static const struct {
     {"Page.javascriptDialogOpening", on_dialog},
     {"Page.javascriptDialogClosed", on_dialog_end},
     {"Page.windowOpen", on_popup},
+    {"Page.frameRequestedNavigation", on_intent},
     {"Network.requestWillBeSent", on_request},
     {"Network.responseReceived", on_response},
     {"Network.loadingFinished", on_request_end},
@@ -216,13 +224,11 @@ bool events_pause(Browser *browser, int64_t ms, GError **error)
     return browser_check(browser, error);
 }
 
-/* Chromium holds a command back while a navigation waits for its server. */
 static bool await_page(Browser *browser, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     return !browser->current ||
-           tab_do(browser->current, "Runtime.evaluate", json_pack("{s:s}", "expression", "0"),
-                  &failure) ||
+           tab_ping(browser->current, &failure) ||
            is_refusal(&failure, error);
 }
 

@@ -11,6 +11,8 @@ enum {
 typedef struct {
     Tab *tab;
     GString *text;
+    char *words;        /* of the last line, if that is plain text */
+    size_t words_start; /* of that line */
     GError *failure; /* that ends the walk */
 } Outline;
 
@@ -34,7 +36,7 @@ static const char *const plain_roles[] = {
 
 /* Roles whose line says all. */
 static const char *const whole_roles[] = {"StaticText", "Date",      "DateTime",
-                                          "InputTime",  "ColorWell", NULL};
+                                          "InputTime",  "ColorWell", "spinbutton", NULL};
 
 static const char *const states[] = {"checked",  "pressed",  "selected", "expanded", "disabled",
                                      "readonly", "required", "invalid",  "focused",  "modal",
@@ -106,11 +108,22 @@ static int ref_of(Tab *tab, const json_t *node)
     return GPOINTER_TO_INT(ref);
 }
 
+/* A label's text is said again as the name of the control that follows it. */
+static void drop_label(Outline *outline, const char *name, bool is_text)
+{
+    if (!is_text && g_strcmp0(outline->words, name) == 0)
+        g_string_truncate(outline->text, outline->words_start);
+    g_free(outline->words);
+    outline->words = is_text ? g_strdup(name) : NULL;
+    outline->words_start = outline->text->len;
+}
+
 static void put_line(Outline *outline, const json_t *node, const char *name, int indent)
 {
     GString *text = outline->text;
     const char *role = text_at(node, "role.value");
     g_autofree char *small_role = g_ascii_strdown(role, -1);
+    drop_label(outline, name, g_str_equal(role, "StaticText"));
     g_string_append_printf(text, "%*se%d", 2 * MIN(indent, INDENT_MAX), "",
                            ref_of(outline->tab, node));
     if (!g_str_equal(role, "StaticText"))
@@ -199,6 +212,7 @@ char *outline_of(Tab *tab, GError **error)
     g_autoptr(GString) text = g_string_new(NULL);
     Outline outline = {tab, text};
     walk_frame(&outline, NULL, (Place){0});
+    g_free(outline.words);
     if (outline.failure) {
         g_propagate_prefixed_error(error, outline.failure, "cannot read the page: ");
         return NULL;

@@ -5,7 +5,7 @@ enum {
     TITLE_LENGTH_MAX = 500,
 };
 
-static void set_up(Tab *tab)
+void tab_set_up(Tab *tab)
 {
     const Browser *browser = tab->browser;
     tab_tell(tab, "Page.enable", NULL);
@@ -36,7 +36,7 @@ Tab *tab_add(Browser *browser, const json_t *attachment)
     g_ptr_array_add(browser->tabs, tab);
     browser->current = tab;
     browser->changes++;
-    set_up(tab);
+    tab_set_up(tab);
     return tab;
 }
 
@@ -115,7 +115,7 @@ static unsigned count_open(const Browser *browser)
 bool tab_close(Tab *tab, GError **error)
 {
     Browser *browser = tab->browser;
-    /* Chromium would end with its last tab. */
+    /* A window goes with its last tab. */
     if ((count_open(browser) == 1 && !tab_open(browser, error)) ||
         !browser_do(browser, "Target.closeTarget", json_pack("{s:s}", "targetId", tab->target),
                     error))

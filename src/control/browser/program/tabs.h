@@ -7,6 +7,9 @@
 Tab *tab_add(Browser *browser, const json_t *attachment);
 void tab_remove(Tab *tab);
 
+/* Asks for its events. A page that crashes before it has answered must be asked again. */
+void tab_set_up(Tab *tab);
+
 /* Frees those that have closed. */
 void tabs_sweep(Browser *browser);
 
