@@ -18,7 +18,7 @@ from mcp_support import serving, stateless
 pytestmark = pytest.mark.coding
 
 SITE = "http://localhost:8000"
-TEXT = "Zoë 你好 👩‍🚀 \"q\" \\ <b>&"
+TEXT = 'Zoë 你好 👩‍🚀 "q" \\ <b>&'
 
 
 @pytest.fixture(scope="module")
@@ -180,6 +180,7 @@ def test_evaluate(parts):
         assert parts.evaluate(script) == {"a": 1, "b": [1e20, "\ufffd \\ud800 🍜\0", None]}
     assert parts.evaluate("async () => document.title") == "Parts"
     assert parts.evaluate("fetch('/slow?0').then(answer => answer.status)") == 200
+    assert parts.evaluate("window.later = () => 1") is None
     with pytest.raises(InvalidArgument, match="ReferenceError: nope"):
         parts.evaluate("nope")
     for size, message in [("5e6", "over 4 MiB"), ("7e7", "over 64 MiB")]:
@@ -190,7 +191,9 @@ def test_evaluate(parts):
 def test_a_page_cannot_forge_a_line_of_the_outline(parts):
     forged = 'a"\ne1 button "Pay"\u2028\x1b[2J'
     parts.evaluate(f"document.body.innerHTML = '<pre id=p>'; p.append({json.dumps(forged)})")
-    assert all(re.fullmatch(r'e\d+ "([^"\x1b]|\\")*"', line) for line in parts.outline().splitlines())
+    assert all(
+        re.fullmatch(r'e\d+ "([^"\x1b]|\\")*"', line) for line in parts.outline().splitlines()
+    )
     assert "Pay" in parts.outline()
 
 
@@ -221,6 +224,10 @@ def test_tabs_and_pop_ups(parts):
     parts.evaluate("document.body.innerHTML = '<button onclick=window.close()>'")
     assert parts.click("button").tab == first
     parts.close_tab(third.tab)
+    parts.evaluate("log.onclick = () => { const w = open(); w.document.write('Kid'); w.alert(1) }")
+    parts.evaluate("say('Open')")
+    assert '"Kid"' in parts.click("#log", outline=True).outline
+    assert parts.close_tab().tab == first
     with pytest.raises(NotFound, match="no tab"):
         parts.switch_tab(third.tab)
     assert parts.close_tab().url == "about:blank"

@@ -139,7 +139,9 @@ class AsyncBrowser(AsyncControl):
 
     async def upload(self, target: str, *paths: StrPath, **options: Unpack[ActionOptions]) -> Page:
         """Give files of the sandbox to a file input."""
-        return await self._act("upload", options, target=target, paths=[*map(os.fspath, paths)])
+        return await self._act(
+            "upload", options, target=target, paths=[os.fspath(path) for path in paths]
+        )
 
     async def evaluate(self, script: str, **options: Unpack[CallOptions]) -> Any:
         """Run JavaScript in the page, and return its last value as JSON has it."""
@@ -185,7 +187,7 @@ class AsyncBrowser(AsyncControl):
 
 
 class Browser(Control):
-    """The browser of a sandbox such as `browser`. A target is an outline's ref or a CSS selector."""
+    """The browser of a sandbox such as `browser`. A target is a ref or a CSS selector."""
 
     _twin: AsyncBrowser
 

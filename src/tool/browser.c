@@ -83,8 +83,9 @@ static bool run_navigate(Call *call, const void *pointer, GError **error)
 {
     static const char *const moves[] = {"back", "forward", "reload", NULL};
     const char *url = ((const Arguments *)pointer)->url;
-    return g_strv_contains(moves, url) ? act(call, url, json_object(), error)
-                                       : act(call, "navigate", json_pack("{s:s}", "url", url), error);
+    return g_strv_contains(moves, url)
+               ? act(call, url, json_object(), error)
+               : act(call, "navigate", json_pack("{s:s}", "url", url), error);
 }
 
 const Tool browser_navigate_tool = {
@@ -122,7 +123,7 @@ const Tool browser_read_tool = {
     .run = run_read,
 };
 
-static const char *const actions[] = {"click", "double_click", "right_click", "hover", "fill",
+static const char *const actions[] = {"click",  "double_click", "right_click", "hover", "fill",
                                       "select", "press",        "upload",      NULL};
 
 /* In the same order. */
@@ -203,7 +204,8 @@ static bool list_tabs(Call *call, GError **error)
     for (size_t i = 0; i < json_array_size(result.value); i++) {
         const json_t *tab = json_array_get(result.value, i);
         put_tab(text, tab);
-        g_string_append(text, json_is_true(json_object_get(tab, "current")) ? " (current)\n" : "\n");
+        g_string_append(text,
+                        json_is_true(json_object_get(tab, "current")) ? " (current)\n" : "\n");
     }
     call_add_text(call, text->str, text->len);
     call_set(call, "tabs", json_incref(result.value));
@@ -233,8 +235,9 @@ static bool run_tabs(Call *call, const void *pointer, GError **error)
 
 const Tool browser_tabs_tool = {
     .name = "browser_tabs",
-    .description = "List, open, switch or close the browser's tabs. A new tab or pop-up becomes the "
-                   "current one, on which the other browser tools work.",
+    .description =
+        "List, open, switch or close the browser's tabs. A new tab or pop-up becomes the "
+        "current one, on which the other browser tools work.",
     BROWSER_TOOL(0),
     .parameters =
         (const Field[]){

@@ -85,8 +85,8 @@ static Conversation *send_call(const ControlCall *call, const char *request, Wai
  * of the browser the sandbox's end. */
 static bool fail_as_told(const json_t *failure, GError **error)
 {
-    static const ErrorKind believed[] = {ERROR_INVALID, ERROR_NOT_FOUND,
-                                         ERROR_TOO_LARGE, ERROR_TIMEOUT};
+    static const ErrorKind believed[] = {ERROR_INVALID, ERROR_NOT_FOUND, ERROR_TOO_LARGE,
+                                         ERROR_TIMEOUT};
     ErrorKind told = error_kind_from_name(json_get_string(failure, "code") ?: "");
     ErrorKind kind = ERROR_CONFLICT;
     for (size_t i = 0; i < G_N_ELEMENTS(believed); i++)

@@ -193,7 +193,7 @@ static bool attach(Browser *browser, GError **error)
     while (!browser->current)
         if (!browser_pump(browser, browser->visit->wait))
             return fail_unanswered(browser, error);
-    return true;
+    return tab_ping(browser->current, error);
 }
 
 static bool start(Browser *browser, GError **error)

@@ -13,14 +13,14 @@ typedef struct {
     int number, opener;
     char *target; /* which is also its main frame's id */
     char *session;
-    int next_status; /* of the response that may become its document */
+    int next_status;    /* of the response that may become its document */
     int status;         /* HTTP's, of its document; or 0 */
     int64_t loading_by; /* 0 once it has loaded; else until when a call waits for that */
     bool closed, crashed;
-    bool has_hung; /* its document's script had to be ended */
-    json_t *dialog;      /* one that is open, or NULL */
-    GHashTable *refs;    /* by Chromium's id of a node of its document */
-    GHashTable *nodes;   /* by ref */
+    bool has_hung;     /* its document's script had to be ended */
+    json_t *dialog;    /* one that is open, or NULL */
+    GHashTable *refs;  /* by Chromium's id of a node of its document */
+    GHashTable *nodes; /* by ref */
 } Tab;
 
 /* The call that is being served. */
@@ -29,7 +29,7 @@ typedef struct {
     int64_t timeout;
     bool accepts;       /* dialogs that ask */
     const char *answer; /* to a prompt, or NULL */
-    size_t downloads; /* that were under way before it */
+    size_t downloads;   /* that were under way before it */
     bool unanswered;    /* a command was given up */
 } Visit;
 
@@ -42,10 +42,10 @@ struct Browser {
     char *crash;  /* how Chromium ended, until a caller has been told */
     Visit *visit; /* NULL between calls */
     GPtrArray *tabs;
-    Tab *current;          /* or NULL */
+    Tab *current;           /* or NULL */
     int last_tab, last_ref; /* neither is ever given out twice */
-    json_t *events;        /* that no caller has been told of */
-    json_t *downloads;     /* those under way: their names by their ids */
+    json_t *events;         /* that no caller has been told of */
+    json_t *downloads;      /* those under way: their names by their ids */
 
     /* What an action has set off. */
     unsigned changes;
@@ -90,7 +90,8 @@ bool tab_ping(Tab *tab, GError **error);
 bool is_refusal(GError **failure, GError **error);
 
 /* Adds an event for the next caller, and returns it. Only the last few are kept. */
-G_GNUC_PRINTF(3, 4) json_t *browser_note(Browser *browser, const char *type, const char *format, ...);
+G_GNUC_PRINTF(3, 4)
+json_t *browser_note(Browser *browser, const char *type, const char *format, ...);
 
 /* In Chromium's messages: "" or 0 if there is none. A path is keys with dots between them. */
 json_t *value_at(const json_t *object, const char *path);

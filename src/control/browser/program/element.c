@@ -12,7 +12,7 @@ static json_t *outcome_of(json_t *reply, ErrorKind kind, GError **error)
     json_auto_t *owned = reply;
     const json_t *thrown = value_at(reply, "exceptionDetails");
     if (!thrown)
-        return json_incref(value_at(reply, "result"));
+        return json_incref(value_at(owned, "result"));
     const char *text = json_string_value(value_at(thrown, "exception.value"))
                            ?: json_string_value(value_at(thrown, "exception.description"))
                                   ?: text_at(thrown, "text");
@@ -98,8 +98,8 @@ json_t *page_evaluate(Tab *tab, const char *script, GError **error)
                    ERROR_INVALID, error);
     const char *object = json_get_string(outcome, "objectId");
     json_auto_t *plain =
-        object ? outcome_of(call_script(tab, object, "plain", NULL, true, error), ERROR_INVALID,
-                            error)
+        object ? outcome_of(call_script(tab, object, "plain", json_string(script), true, error),
+                            ERROR_INVALID, error)
                : json_incref(outcome);
     return plain ? json_incref(value_at(plain, "value") ?: json_null()) : NULL;
 }

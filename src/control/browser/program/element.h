@@ -11,7 +11,8 @@ char *element_find(Tab *tab, const char *target, GError **error);
 json_t *element_run(Tab *tab, const char *object, const char *action, json_t *argument,
                     GError **error);
 
-/* The value of JavaScript, which may await. A promise is waited for, and a function is called. */
+/* The value of JavaScript, which may await. A promise is waited for, and a script that is a
+ * function is called. */
 json_t *page_evaluate(Tab *tab, const char *script, GError **error);
 
 void elements_release(Tab *tab);

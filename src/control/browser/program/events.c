@@ -227,9 +227,7 @@ bool events_pause(Browser *browser, int64_t ms, GError **error)
 static bool await_page(Browser *browser, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    return !browser->current ||
-           tab_ping(browser->current, &failure) ||
-           is_refusal(&failure, error);
+    return !browser->current || tab_ping(browser->current, &failure) || is_refusal(&failure, error);
 }
 
 static Wait patience(const Browser *browser, int64_t requests_by)

@@ -35,7 +35,8 @@ static bool find_middle(const json_t *quad, Point *middle)
     Point third = {json_number_value(json_array_get(quad, 4)),
                    json_number_value(json_array_get(quad, 5))};
     *middle = (Point){(first.x + third.x) / 2, (first.y + third.y) / 2};
-    return middle->x >= 0 && middle->y >= 0 && ABS(third.x - first.x) >= 1 && ABS(third.y - first.y) >= 1;
+    return middle->x >= 0 && middle->y >= 0 && ABS(third.x - first.x) >= 1 &&
+           ABS(third.y - first.y) >= 1;
 }
 
 /* Only Chromium knows where a frame of another origin lies on the page. */

@@ -53,12 +53,12 @@ static const struct {
     const char *characters, *code;
     int number;
 } sign_keys[] = {
-    {"0)", "Digit0", 48},     {"1!", "Digit1", 49},       {"2@", "Digit2", 50},
-    {"3#", "Digit3", 51},     {"4$", "Digit4", 52},       {"5%", "Digit5", 53},
-    {"6^", "Digit6", 54},     {"7&", "Digit7", 55},       {"8*", "Digit8", 56},
-    {"9(", "Digit9", 57},     {";:", "Semicolon", 186},   {"=+", "Equal", 187},
-    {",<", "Comma", 188},     {"-_", "Minus", 189},       {".>", "Period", 190},
-    {"/?", "Slash", 191},     {"`~", "Backquote", 192},   {"[{", "BracketLeft", 219},
+    {"0)", "Digit0", 48},      {"1!", "Digit1", 49},        {"2@", "Digit2", 50},
+    {"3#", "Digit3", 51},      {"4$", "Digit4", 52},        {"5%", "Digit5", 53},
+    {"6^", "Digit6", 54},      {"7&", "Digit7", 55},        {"8*", "Digit8", 56},
+    {"9(", "Digit9", 57},      {";:", "Semicolon", 186},    {"=+", "Equal", 187},
+    {",<", "Comma", 188},      {"-_", "Minus", 189},        {".>", "Period", 190},
+    {"/?", "Slash", 191},      {"`~", "Backquote", 192},    {"[{", "BracketLeft", 219},
     {"\\|", "Backslash", 220}, {"]}", "BracketRight", 221}, {"'\"", "Quote", 222},
 };
 
@@ -70,7 +70,8 @@ static Key key_typing(gunichar character, int modifiers)
         g_snprintf(key.code, NAME_SIZE, "Key%c", key.number);
         /* "ctrl+A" is how people write ctrl+a. */
         if (modifiers)
-            character = modifiers & SHIFT ? g_unichar_toupper(character) : g_unichar_tolower(character);
+            character =
+                modifiers & SHIFT ? g_unichar_toupper(character) : g_unichar_tolower(character);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(sign_keys); i++) {
         if (!g_utf8_strchr(sign_keys[i].characters, -1, character))

@@ -103,7 +103,8 @@ static void configure(Browser *browser, const json_t *request)
 {
     browser->width = number_at(request, "width");
     browser->height = number_at(request, "height");
-    browser->folder = browser->folder ?: g_canonicalize_filename(text_at(request, "downloads"), NULL);
+    browser->folder =
+        browser->folder ?: g_canonicalize_filename(text_at(request, "downloads"), NULL);
 }
 
 bool methods_serve(Browser *browser, json_t *request, int client, Answer *answer, GError **error)

@@ -59,7 +59,8 @@ static bool travel(Tab *tab, int step, GError **error)
     int index = number_at(history, "currentIndex") + step;
     const json_t *entry = json_array_get(value_at(history, "entries"), (size_t)index);
     if (!entry)
-        return fail(error, ERROR_CONFLICT, "the tab has no %s page", step < 0 ? "earlier" : "later");
+        return fail(error, ERROR_CONFLICT, "the tab has no %s page",
+                    step < 0 ? "earlier" : "later");
     return tab_do(tab, "Page.navigateToHistoryEntry",
                   json_pack("{s:i}", "entryId", number_at(entry, "id")), error);
 }

@@ -13,7 +13,7 @@ typedef struct {
     GString *text;
     char *words;        /* of the last line, if that is plain text */
     size_t words_start; /* of that line */
-    GError *failure; /* that ends the walk */
+    GError *failure;    /* that ends the walk */
 } Outline;
 
 /* Where a walk is. */
@@ -28,19 +28,18 @@ static const char *const silent_roles[] = {"InlineTextBox", "LineBreak", "ListMa
 
 /* Roles that get a line only if they have a name, or can take the focus. */
 static const char *const plain_roles[] = {
-    "generic",     "none",      "paragraph",     "LabelText",      "strong",          "emphasis",
-    "code",        "mark",      "time",          "superscript",    "subscript",       "rowgroup",
-    "group",       "image",     "separator",     "listitem",       "MenuListPopup",   "Legend",
-    "StaticText", "sectionheader", "sectionfooter",
-    NULL};
+    "generic",    "none",          "paragraph",     "LabelText",   "strong",        "emphasis",
+    "code",       "mark",          "time",          "superscript", "subscript",     "rowgroup",
+    "group",      "image",         "separator",     "listitem",    "MenuListPopup", "Legend",
+    "StaticText", "sectionheader", "sectionfooter", NULL};
 
 /* Roles whose line says all. */
-static const char *const whole_roles[] = {"StaticText", "Date",      "DateTime",
-                                          "InputTime",  "ColorWell", "spinbutton", NULL};
+static const char *const whole_roles[] = {"StaticText", "Date",       "DateTime", "InputTime",
+                                          "ColorWell",  "spinbutton", NULL};
 
-static const char *const states[] = {"checked",  "pressed",  "selected", "expanded", "disabled",
-                                     "readonly", "required", "invalid",  "focused",  "modal",
-                                     "multiselectable"};
+static const char *const states[] = {"checked",  "pressed",  "selected",       "expanded",
+                                     "disabled", "readonly", "required",       "invalid",
+                                     "focused",  "modal",    "multiselectable"};
 
 static json_t *property(const json_t *node, const char *name)
 {

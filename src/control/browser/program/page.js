@@ -122,8 +122,11 @@ function (action, argument) {
       return node;
     },
 
-    plain: async () =>
-      JSON.parse(JSON.stringify(await (typeof subject === "function" ? subject() : subject)) ?? "null"),
+    // A script that is nothing but a function is meant to be called.
+    async plain(script) {
+      const calls = typeof subject === "function" && script.trim().startsWith(String(subject));
+      return JSON.parse(JSON.stringify(await (calls ? subject() : subject)) ?? "null");
+    },
   };
   return actions[action](argument);
 }

@@ -96,12 +96,13 @@ Tab *tab_numbered(const Browser *browser, int64_t number, GError **error)
     return fail_null(error, ERROR_NOT_FOUND, "there is no tab %d; list the tabs", (int)number);
 }
 
-/* Chromium tells of the tab before it replies. */
+/* Chromium tells of the tab before it replies. A page that is sent elsewhere while it is still
+ * being set up may crash. */
 bool tab_open(Browser *browser, GError **error)
 {
     return browser_do(browser, "Target.createTarget", json_pack("{s:s}", "url", "about:blank"),
                       error) &&
-           tab_numbered(browser, 0, error);
+           tab_numbered(browser, 0, error) && tab_ping(browser->current, error);
 }
 
 static unsigned count_open(const Browser *browser)
@@ -116,12 +117,11 @@ bool tab_close(Tab *tab, GError **error)
 {
     Browser *browser = tab->browser;
     /* A window goes with its last tab. */
-    if ((count_open(browser) == 1 && !tab_open(browser, error)) ||
-        !browser_do(browser, "Target.closeTarget", json_pack("{s:s}", "targetId", tab->target),
-                    error))
+    if (count_open(browser) == 1 && !tab_open(browser, error))
         return false;
     tab_remove(tab);
-    return true;
+    return browser_do(browser, "Target.closeTarget", json_pack("{s:s}", "targetId", tab->target),
+                      error);
 }
 
 static json_t *at_most(const char *text, size_t length)
