@@ -124,8 +124,7 @@ static bool receive_picture(Conversation *link, ControlResult *result, GError **
     return true;
 }
 
-static bool serve(G_GNUC_UNUSED const ControlProvider *provider, json_t *config,
-                  const ControlCall *call, ControlResult *result, GError **error)
+static bool forward(json_t *config, const ControlCall *call, ControlResult *result, GError **error)
 {
     int64_t timeout = TIMEOUT_MS;
     g_autofree char *request = compose(config, call, &timeout, error);
@@ -136,4 +135,33 @@ static bool serve(G_GNUC_UNUSED const ControlProvider *provider, json_t *config,
            (!g_str_equal(call->method, "screenshot") || receive_picture(link, result, error));
 }
 
-const ControlProvider browser_provider = {"browser", configure, serve};
+static const NamedMethod methods[] = {
+    {"navigate", forward, "Open `url`, and wait for its load."},
+    {"back", forward, "Go to the tab's earlier page."},
+    {"forward", forward, "Go to the tab's later page."},
+    {"reload", forward, "Load the page again."},
+    {"wait", forward, "Wait until the outline has `text`."},
+    {"click", forward, "Click `target`, which is a ref or a CSS selector."},
+    {"hover", forward, "Move the mouse over `target`."},
+    {"fill", forward, "Replace the text of `target` with `text`."},
+    {"select", forward, "Choose the `options` of `target`."},
+    {"press", forward, "Press `keys`, such as ctrl+a."},
+    {"upload", forward, "Give the files at `paths` to `target`."},
+    {"open_tab", forward, "Open a tab, perhaps with `url`."},
+    {"switch_tab", forward, "Make `tab` the current one."},
+    {"close_tab", forward, "Close `tab`, or the current one."},
+    {"page", forward, "Describe the page, and what has happened."},
+    {"outline", forward, "Give the page as text, with refs."},
+    {"tabs", forward, "List the tabs."},
+    {"evaluate", forward, "Run the JavaScript `script`, and give its value."},
+    {"screenshot", forward, "Take a picture of what is in view, or of the `full_page`."},
+    {0},
+};
+
+static bool serve(const ControlProvider *provider, json_t *config, const ControlCall *call,
+                  ControlResult *result, GError **error)
+{
+    return control_dispatch(provider->methods, config, call, result, error);
+}
+
+const ControlProvider browser_provider = {"browser", configure, serve, methods};
