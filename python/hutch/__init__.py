@@ -7,6 +7,7 @@ with Sandbox() as env:
 """
 
 from .asyncsandbox import AsyncSandbox
+from .browser import AsyncBrowser, Browser, Page, PageEvent, Tab
 from .controls import AsyncControl, Control, Media, NoSuchControl
 from .desktop import AsyncDesktop, Desktop, LiveView, Observation, Window
 from .endpoint import Endpoint
@@ -65,6 +66,7 @@ from .values import (
 )
 
 __all__ = [
+    "AsyncBrowser",
     "AsyncControl",
     "AsyncDesktop",
     "AsyncFiles",
@@ -72,6 +74,7 @@ __all__ = [
     "AsyncSandbox",
     "AsyncSession",
     "Attachment",
+    "Browser",
     "CacheMiss",
     "Cancelled",
     "CommandError",
@@ -106,6 +109,8 @@ __all__ = [
     "Observation",
     "OperationUnknown",
     "OutputLimitExceeded",
+    "Page",
+    "PageEvent",
     "PermissionDenied",
     "Pool",
     "Process",
@@ -123,6 +128,7 @@ __all__ = [
     "Skill",
     "Snapshot",
     "StdinClosed",
+    "Tab",
     "Task",
     "TaskTimeout",
     "TemplateInfo",

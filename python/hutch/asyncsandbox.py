@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .bindings import bind, check_versions, installed_versions
+from .browser import AsyncBrowser
 from .client import Client, asyncio_client, query, segment
 from .commands import Commands
 from .controls import AsyncControl, NoSuchControl
@@ -71,6 +72,7 @@ class AsyncSandbox:
     files: AsyncFiles
     controls: Mapping[str, AsyncControl]
     desktop: AsyncDesktop  # only where the template declares it
+    browser: AsyncBrowser  # likewise
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
         self._options = options
@@ -84,7 +86,7 @@ class AsyncSandbox:
                     "the sandbox does not exist yet; "
                     "use `async with AsyncSandbox(...)` or `await AsyncSandbox.create(...)`"
                 )
-            if name == "desktop" or name in vars(self).get("controls", ()):
+            if name in ("browser", "desktop") or name in vars(self).get("controls", ()):
                 return self.control(name)
             return object.__getattribute__(self, name)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from .browser import AsyncBrowser
 from .client import Client
 from .controls import AsyncControl, AsyncOpenControl, OpenControl
 from .desktop import AsyncDesktop
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
     from .plugin.control import ControlProvider
 
-_CLASSES: dict[str, type[AsyncControl]] = {"desktop": AsyncDesktop}
+_CLASSES: dict[str, type[AsyncControl]] = {"browser": AsyncBrowser, "desktop": AsyncDesktop}
 
 # A module stays as it was imported, whatever pip does later, and so does its version.
 _imported: dict[str, tuple[type[ControlProvider], str]] = {}

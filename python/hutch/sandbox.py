@@ -6,6 +6,7 @@ import builtins
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .asyncsandbox import AsyncSandbox
+from .browser import Browser
 from .client import blocking_client
 from .controls import Control
 from .daemon import home_in
@@ -32,6 +33,7 @@ class Sandbox:
     """
 
     desktop: Desktop  # only where the template declares it
+    browser: Browser  # likewise
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
         self._twin = complete(AsyncSandbox(**options)._boot(blocking_client(home_in(options))))
@@ -93,7 +95,7 @@ class Sandbox:
     if not TYPE_CHECKING:  # To a type checker, __getattr__ makes every misspelt name valid.
 
         def __getattr__(self, name):
-            if name == "desktop" or (name != "_twin" and name in self._twin.controls):
+            if name in ("browser", "desktop") or (name != "_twin" and name in self._twin.controls):
                 return self.control(name)
             return object.__getattribute__(self, name)
 

@@ -29,6 +29,9 @@ Action do_forward;
 /* control.c */
 Action do_control;
 
+/* browser.c */
+Action do_browser;
+
 /* desktop.c */
 Action do_desktop;
 

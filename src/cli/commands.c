@@ -105,6 +105,19 @@ const Command commands[] = {
      .examples = "hutch desktop dev launch gnome-terminal\n"
                  "hutch desktop dev press ctrl+shift+t\n"
                  "hutch desktop dev screenshot screen.png --scale 0.5"},
+    {"browser", "ID VERB [ARGUMENT...]", "Read and work a sandbox's browser", do_browser, 2,
+     ANY_NUMBER, BROWSER_OPTIONS | WITH(JSON),
+     .details = "The verbs:\n"
+                "  navigate URL         back, forward, reload    outline\n"
+                "  click TARGET         hover TARGET             wait TEXT\n"
+                "  fill TARGET TEXT     select TARGET OPTION...  upload TARGET PATH...\n"
+                "  press KEYS [TARGET]  evaluate SCRIPT          screenshot [FILE]\n"
+                "  tabs                 open-tab [URL]           switch-tab TAB\n"
+                "  close-tab [TAB]\n"
+                "An action prints the new outline. A TARGET is a ref from it, or a CSS selector.",
+     .examples = "hutch browser web navigate localhost:8000\n"
+                 "hutch browser web fill e3 'Ada Lovelace'\n"
+                 "hutch browser web screenshot page.png --full-page"},
     {"control", "ID [NAME [METHOD [JSON]]]", "List a sandbox's controls, or call a method of one",
      do_control, 1, 4, WITH(OUTPUT) | WITH(JSON),
      .details = "Without a METHOD, it lists the methods. JSON is an object of arguments.",

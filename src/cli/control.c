@@ -34,6 +34,13 @@ json_t *control_request(const Invocation *invocation, const char *control, const
     return api_read_bytes(&http, &data, error) && save(&data, file, error) ? json_null() : NULL;
 }
 
+bool names_jpeg(const char *file)
+{
+    const char *extension = file ? strrchr(file, '.') : NULL;
+    return extension &&
+           (!g_ascii_strcasecmp(extension, ".jpg") || !g_ascii_strcasecmp(extension, ".jpeg"));
+}
+
 /* Of a text that may be NULL, on one line. */
 static char *first_paragraph(const char *text)
 {

@@ -184,13 +184,6 @@ static const Verb *find_verb(const Invocation *invocation, GError **error)
     return verb;
 }
 
-static bool names_jpeg(const char *file)
-{
-    const char *extension = file ? strrchr(file, '.') : NULL;
-    return extension &&
-           (!g_ascii_strcasecmp(extension, ".jpg") || !g_ascii_strcasecmp(extension, ".jpeg"));
-}
-
 bool do_desktop(Invocation *invocation, GError **error)
 {
     const Verb *verb = find_verb(invocation, error);

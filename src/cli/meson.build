@@ -5,6 +5,7 @@ cli = declare_dependency(
       'access.c',
       'admin.c',
       'api.c',
+      'browser.c',
       'caller.c',
       'commands.c',
       'config.c',

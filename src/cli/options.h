@@ -79,6 +79,10 @@ typedef enum {
     OPTION_LLM_BASE_URL,
     OPTION_LLM_API_KEY,
     OPTION_LLM_MODEL,
+    OPTION_PAGE_TIMEOUT,
+    OPTION_ACCEPT,
+    OPTION_ANSWER,
+    OPTION_FULL_PAGE,
     OPTION_QUIET,
     OPTION_JSON,
     OPTION_HELP,
@@ -95,6 +99,7 @@ typedef unsigned __int128 OptionSet;
 #define RUNNER_OPTIONS (2 * WITH(LLM_MODEL) - WITH(SERVER))
 
 #define LISTEN_OPTIONS (WITH(LISTEN) | WITH(TLS_CERT) | WITH(TLS_KEY) | WITH(ALLOW_HOST))
+#define BROWSER_OPTIONS (WITH(PAGE_TIMEOUT) | WITH(ACCEPT) | WITH(ANSWER) | WITH(FULL_PAGE))
 #define TOKEN_OPTIONS (WITH(TOKEN_USER) | WITH(TOKEN_NAME) | WITH(TOKEN_TTL))
 #define AUDIT_OPTIONS                                                                              \
     (WITH(ONLY_USER) | WITH(ONLY_SESSION) | WITH(ONLY_EVENT) | WITH(ONLY_TOOL) |                   \

@@ -1,10 +1,11 @@
 #include "control/control.h"
 
 #include "base/text.h"
+#include "control/browser/browser.h"
 #include "control/desktop/desktop.h"
 #include "control/plugin.h"
 
-static const ControlProvider *const builtins[] = {&desktop_provider, NULL};
+static const ControlProvider *const builtins[] = {&browser_provider, &desktop_provider, NULL};
 
 struct Controls {
     Workers *workers;
@@ -38,6 +39,16 @@ static const ControlProvider *builtin_of(const json_t *config)
     while (*provider && !g_str_equal((*provider)->name, json_get_string(config, "provider")))
         provider++;
     return *provider;
+}
+
+const char *control_of_provider(json_t *declared, const ControlProvider *provider)
+{
+    const char *name;
+    json_t *config;
+    json_object_foreach (declared, name, config)
+        if (g_str_equal(json_get_string(config, "provider"), provider->name))
+            return name;
+    return provider->name;
 }
 
 static json_t *find_config(json_t *declared, const char *name, GError **error)

@@ -81,6 +81,9 @@ json_t *controls_list(Controls *controls, json_t *declared, Wait wait, GError **
 bool controls_call(Controls *controls, const ControlCall *call, ControlResult *result,
                    GError **error);
 
+/* The name of the first control that has this provider, or else the provider's own. */
+const char *control_of_provider(json_t *declared, const ControlProvider *provider);
+
 /* For a provider whose methods are a table. */
 bool control_dispatch(const NamedMethod *methods, json_t *config, const ControlCall *call,
                       ControlResult *result, GError **error);

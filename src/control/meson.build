@@ -2,6 +2,7 @@ control = declare_dependency(
   link_with: static_library(
     'control',
     files(
+      'browser/browser.c',
       'control.c',
       'desktop/act.c',
       'desktop/anthropic.c',
@@ -23,4 +24,5 @@ control = declare_dependency(
   dependencies: [sandbox, plugin],
 )
 
+subdir('browser/program')
 subdir('desktop/program')

@@ -109,20 +109,6 @@ static void on_connection(void *pointer)
         hand_to_guest(pointer, client);
 }
 
-static int listen_on_loopback(uint16_t *port)
-{
-    struct sockaddr_in address = {AF_INET, htons(*port), {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    auto_fd listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener < 0 ||
-        setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(listener, (struct sockaddr *)&address, size) < 0 || listen(listener, SOMAXCONN) < 0 ||
-        getsockname(listener, (struct sockaddr *)&address, &size) < 0)
-        return -1;
-    *port = ntohs(address.sin_port);
-    return fd_steal(&listener);
-}
-
 static void close_at(Sandbox *sandbox, unsigned index)
 {
     g_mutex_lock(&sandbox->mutex);
@@ -137,7 +123,7 @@ static void close_at(Sandbox *sandbox, unsigned index)
 
 static bool open_forward(Sandbox *sandbox, uint16_t port, uint16_t *host_port, GError **error)
 {
-    int listener = listen_on_loopback(host_port);
+    int listener = socket_listen_on_loopback(host_port);
     if (listener < 0)
         return fail(error,
                     errno == EADDRINUSE ? ERROR_CONFLICT

@@ -8,16 +8,6 @@ enum {
     SCROLL_NOTCHES = 3,
 };
 
-static const char *find_desktop(json_t *controls)
-{
-    const char *name;
-    json_t *config;
-    json_object_foreach (controls, name, config)
-        if (g_str_equal(json_get_string(config, "provider"), desktop_provider.name))
-            return name;
-    return desktop_provider.name;
-}
-
 static int item(const json_t *value, const char *key, size_t index)
 {
     return (int)json_integer_value(json_array_get(json_object_get(value, key), index));
@@ -38,7 +28,7 @@ static bool step(Call *call, json_t *action, const char *remark, GError **error)
 {
     const Session *session = call->session;
     json_t *controls = sandbox_controls(call->sandbox);
-    const char *name = find_desktop(controls);
+    const char *name = control_of_provider(controls, &desktop_provider);
     json_auto_t *arguments =
         json_pack("{s:o?, s:f, s:i}", "action", action, "scale",
                   desktop_tool_scale(json_object_get(controls, name)), "timeout", TIMEOUT_SECONDS);

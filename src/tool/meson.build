@@ -2,6 +2,7 @@ tool = declare_dependency(
   link_with: static_library(
     'tool',
     files(
+      'browser.c',
       'controls.c',
       'desktop.c',
       'document.c',

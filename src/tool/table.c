@@ -9,9 +9,24 @@ enum {
 };
 
 static const Tool *const tools[] = {
-    &shell_tool,         &process_tool,    &python_tool, &read_file_tool,
-    &write_file_tool,    &edit_file_tool,  &grep_tool,   &upload_file_tool,
-    &download_file_tool, &screenshot_tool, &mouse_tool,  &keyboard_tool,
+    &shell_tool,
+    &process_tool,
+    &python_tool,
+    &read_file_tool,
+    &write_file_tool,
+    &edit_file_tool,
+    &grep_tool,
+    &upload_file_tool,
+    &download_file_tool,
+    &screenshot_tool,
+    &mouse_tool,
+    &keyboard_tool,
+    &browser_navigate_tool,
+    &browser_read_tool,
+    &browser_act_tool,
+    &browser_tabs_tool,
+    &browser_evaluate_tool,
+    &browser_screenshot_tool,
 };
 
 const char *const tool_format_names[] = {"mcp", "openai", "anthropic", NULL};

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -185,6 +186,20 @@ typedef union {
     struct cmsghdr header;
     char space[CMSG_SPACE(sizeof(int))];
 } OneDescriptor;
+
+int socket_listen_on_loopback(uint16_t *port)
+{
+    struct sockaddr_in address = {AF_INET, htons(*port), {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    auto_fd listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener < 0 ||
+        setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(listener, (struct sockaddr *)&address, size) < 0 || listen(listener, SOMAXCONN) < 0 ||
+        getsockname(listener, (struct sockaddr *)&address, &size) < 0)
+        return -1;
+    *port = ntohs(address.sin_port);
+    return fd_steal(&listener);
+}
 
 bool packet_send(int socket, const Buffer *frame, int fd)
 {

@@ -67,6 +67,9 @@ int socket_connect_inode(int inode, Wait wait);
 /* Listens on a new socket at `path`, which only its owner may use. The result is non-blocking. */
 int socket_listen(const char *path);
 
+/* The same on a TCP port of 127.0.0.1. With a `*port` of 0, takes a free one and sets it. */
+int socket_listen_on_loopback(uint16_t *port);
+
 /* One SOCK_SEQPACKET message that holds one frame, and perhaps a descriptor (else -1). */
 enum {
     PACKET_MAX = 128 << 10

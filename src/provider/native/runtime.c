@@ -84,8 +84,10 @@ static bool list_runtime(const Host *host, GArray *entries, GError **error)
     add_text(entries, GUEST_APT_CONFIG, host->apt_config);
     g_autofree char *guest = path_of_program("hutch-guest");
     g_autofree char *desktop = path_of_program("hutch-desktop");
+    g_autofree char *browser = path_of_program("hutch-browser");
     return add_copy(entries, GUEST_PROGRAM, 0755, guest, error) &&
            add_copy(entries, GUEST_FOLDER "/desktop", 0755, desktop, error) &&
+           add_copy(entries, GUEST_FOLDER "/browser", 0755, browser, error) &&
            (!host->certificates ||
             add_copy(entries, GUEST_CERTIFICATES, 0644, host->certificates, error));
 }
