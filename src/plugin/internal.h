@@ -8,6 +8,7 @@ struct PluginProcess {
     char *name;
     pid_t pid;
     int exited; /* its pidfd */
+    int doomed; /* an eventfd, rung once it has a fate */
     int input, output, errors;
     GThread *reader;
     GMutex writing; /* spans a whole line to `input` */

@@ -14,6 +14,7 @@
 
 enum {
     GRACE_MS = 2000,
+    PING_MS = 3000,
     LOG_LINE_MAX = 1024,
     LOG_LINES_A_MINUTE = 300,
 };
@@ -29,6 +30,7 @@ void process_doom(PluginProcess *process, const char *format, ...)
     va_end(arguments);
     /* It is reaped only when the struct is freed, so the group is still its own. */
     kill(-process->pid, SIGKILL);
+    eventfd_write(process->doomed, 1);
     GHashTableIter calls;
     g_hash_table_iter_init(&calls, process->calls);
     for (void *inbox; g_hash_table_iter_next(&calls, NULL, &inbox);)
@@ -39,6 +41,20 @@ bool plugin_process_check(PluginProcess *process, GError **error)
 {
     HOLD(&process->mutex);
     return !process->fate || fail(error, ERROR_GUEST, "plugin %s %s", process->name, process->fate);
+}
+
+int plugin_process_end_fd(const PluginProcess *process)
+{
+    return process->doomed;
+}
+
+void plugin_process_probe(PluginProcess *process)
+{
+    g_autoptr(GError) error = NULL;
+    json_decref(plugin_call(process, "ping", NULL, (PluginListener){0},
+                            wait_at_most(WAIT_FOREVER, PING_MS), &error));
+    if (error && error_kind(error) == ERROR_TIMEOUT)
+        process_doom(process, "has hung, and was ended");
 }
 
 typedef struct {
@@ -154,8 +170,8 @@ static bool launch(PluginProcess *process, Spawn spawn)
     auto_fd input = -1;
     auto_fd output = -1;
     auto_fd errors = -1;
-    if (!open_input(&process->input, &input) || !open_output(&process->output, &output) ||
-        !open_output(&process->errors, &errors))
+    if ((process->doomed = eventfd(0, EFD_CLOEXEC)) < 0 || !open_input(&process->input, &input) ||
+        !open_output(&process->output, &output) || !open_output(&process->errors, &errors))
         return false;
     memcpy(spawn.stdio, (int[]){input, output, errors}, sizeof spawn.stdio);
     return (process->pid = spawn_program(&spawn)) > 0 &&
@@ -165,8 +181,14 @@ static bool launch(PluginProcess *process, Spawn spawn)
 PluginProcess *plugin_process_start(const char *name, Spawn spawn, GError **error)
 {
     g_autoptr(PluginProcess) process = g_atomic_rc_box_new(PluginProcess);
-    *process = (PluginProcess){
-        g_strdup(name), -1, -1, -1, -1, -1, .calls = g_hash_table_new(g_int64_hash, g_int64_equal)};
+    *process = (PluginProcess){g_strdup(name),
+                               -1,
+                               -1,
+                               -1,
+                               -1,
+                               -1,
+                               -1,
+                               .calls = g_hash_table_new(g_int64_hash, g_int64_equal)};
     if (!launch(process, spawn))
         return fail_null(error, ERROR_SETUP, "cannot run %s for plugin %s: %s", spawn.argv[0], name,
                          g_strerror(errno));
@@ -196,7 +218,8 @@ static void process_clear(void *pointer)
         g_thread_join(process->reader);
     if (process->pid > 0)
         TEMP_FAILURE_RETRY(waitpid(process->pid, NULL, 0));
-    int *descriptors[] = {&process->exited, &process->input, &process->output, &process->errors};
+    int *descriptors[] = {&process->exited, &process->doomed, &process->input, &process->output,
+                          &process->errors};
     for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         fd_close(descriptors[i]);
     g_hash_table_unref(process->calls);

@@ -34,6 +34,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PluginProcess, plugin_process_unref)
 /* Fails with the reason once it has ended. */
 bool plugin_process_check(PluginProcess *process, GError **error);
 
+/* Readable once it has ended. Borrowed. */
+int plugin_process_end_fd(const PluginProcess *process);
+
+/* For when a call has timed out: ends the process unless it answers "ping" soon, if only with an
+ * error. */
+void plugin_process_probe(PluginProcess *process);
+
 /* Runs on the caller's thread. `params` is an object. Zeroed, it refuses everything. */
 typedef struct {
     json_t *(*answer)(void *context, const char *method, json_t *params, GError **error);

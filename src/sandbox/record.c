@@ -102,8 +102,11 @@ bool records_adopt(Registry *registry, GError **error)
             g_warning("cannot adopt sandbox %s in full: %s", id, failure->message);
     }
     watcher_settle(registry->watcher, -1);
-    for (Provider *const *provider = registry->providers; *provider; provider++)
-        if ((*provider)->sweep)
-            (*provider)->sweep(*provider, kept);
+    g_autoptr(GPtrArray) providers = registry_providers(registry);
+    for (unsigned i = 0; i < providers->len; i++) {
+        Provider *provider = providers->pdata[i];
+        if (provider->sweep)
+            provider->sweep(provider, kept);
+    }
     return true;
 }

@@ -50,12 +50,14 @@ void sandbox_unref(Sandbox *sandbox)
         g_atomic_rc_box_release_full(sandbox, sandbox_clear);
 }
 
-Registry *registry_open(Store *store, Provider *const *providers, Watcher *watcher, GError **error)
+Registry *registry_open(Store *store, Provider *const *providers, ProviderSource more,
+                        Watcher *watcher, GError **error)
 {
     Registry *registry = g_new(Registry, 1);
     *registry = (Registry){
         store,
         providers,
+        more,
         watcher,
         .by_id =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
@@ -108,8 +110,19 @@ Provider *registry_provider(const Registry *registry, const char *name, GError *
     for (Provider *const *provider = registry->providers; *provider; provider++)
         if (g_str_equal((*provider)->name, name))
             return *provider;
-    return fail_null(error, ERROR_INVALID,
-                     "there is no provider \"%s\"; leave it out for the default", name);
+    return registry->more.find(registry->more.context, name)
+               ?: fail_null(
+                      error, ERROR_INVALID,
+                      "there is no provider \"%s\"; leave it out for the default, or see `hutch providers` and `hutch plugins`",
+                      name);
+}
+
+GPtrArray *registry_providers(const Registry *registry)
+{
+    GPtrArray *all = registry->more.list(registry->more.context);
+    for (int i = 0; registry->providers[i]; i++)
+        g_ptr_array_insert(all, i, registry->providers[i]);
+    return all;
 }
 
 void registry_settle(const Registry *registry)

@@ -10,14 +10,19 @@ typedef struct Registry Registry;
 typedef struct Sandbox Sandbox; /* counted references; one stays valid after it is deleted */
 
 /* Adopts the sandboxes that have records, and destroys those that have none. All that it is given
- * must outlive it. `providers` ends with NULL, and the first builds layers. */
-Registry *registry_open(Store *store, Provider *const *providers, Watcher *watcher, GError **error);
+ * must outlive it. `providers` ends with NULL, and the first builds layers; `more` has the
+ * plugins'. */
+Registry *registry_open(Store *store, Provider *const *providers, ProviderSource more,
+                        Watcher *watcher, GError **error);
 
 /* Stops the detached sandboxes, and deletes the rest. No request may be in progress. */
 void registry_close(Registry *registry);
 
 /* For a NULL `name`, the one that builds layers. */
 Provider *registry_provider(const Registry *registry, const char *name, GError **error);
+
+/* Of Provider: the built-in ones first. */
+GPtrArray *registry_providers(const Registry *registry);
 
 /* Before gc: has the providers let go of what they keep ready, and gives the deletions that are
  * under way a moment to free their layers. */
