@@ -5,16 +5,13 @@ export LC_ALL=C
 unset CDPATH
 case $2 in /*) path=$2 ;; *) path=./$2 ;; esac
 entry='%f %u %g %s %Y'
-stat=stat
-# gVisor of 2022 refuses a flag of statx that GNU stat gives unless it is told this.
-stat / > /dev/null 2>&1 || stat='stat --cached=never'
 
 # An entry is those numbers, " ./NAME/" and a line break; then for a link, its target and a NUL.
 list() {
-    find . -mindepth 1 -maxdepth 1 ! -type l -exec $stat -c "$entry %n/" {} +
+    find . -mindepth 1 -maxdepth 1 ! -type l -exec stat -c "$entry %n/" {} +
     for name in ./* ./.[!.]* ./..?*; do
         if [ -L "$name" ]; then
-            $stat -c "$entry %n/" "$name" && readlink "$name" && printf '\0'
+            stat -c "$entry %n/" "$name" && readlink "$name" && printf '\0'
         fi
     done
 }
@@ -22,7 +19,7 @@ list() {
 case $1 in
 read) base64 "$path" ;;
 write) tee "$path" > /dev/null && { [ -z "$3" ] || chmod "$3" "$path"; } ;;
-stat) line=$($stat -L -c "$entry .//" "$path") && echo "$line" | base64 ;;
+stat) line=$(stat -L -c "$entry .//" "$path") && echo "$line" | base64 ;;
 list) ls "$path/." > /dev/null && cd "$path" && list | base64 ;;
 mkdir) mkdir -p ${3:+-m "$3"} "$path" ;;
 remove)

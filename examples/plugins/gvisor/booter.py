@@ -12,11 +12,16 @@ from weakref import WeakKeyDictionary
 from hutch.plugin import Booter, PluginError
 
 CAPABILITIES = ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_KILL"]
+PATH = "/run/bin:/usr/local/bin:/usr/bin:/usr/sbin"
 ETC = {
     "passwd": "root:x:0:0:root:/workspace:/bin/sh\n",
     "group": "root:x:0:\n",
     "hosts": "127.0.0.1 localhost gvisor\n",
 }
+
+
+def script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()
 
 
 def bind(source: str | Path, destination: str, access: str) -> dict[str, Any]:
@@ -50,14 +55,14 @@ class GvisorBooter(Booter):
             bind(self.programs, "/usr", "ro"),
             bind(self.folder / "workspace", "/workspace", "rw"),
             {"type": "tmpfs", "source": "tmpfs", "destination": "/tmp"},
+            {"type": "tmpfs", "source": "tmpfs", "destination": "/run"},
         ]
         if Path("/etc/alternatives").is_dir():
             mounts.append(bind("/etc/alternatives", "/etc/alternatives", "ro"))
         process = {
-            # It reaps orphans, and ends with its stdin: so no container outlives the plugin.
-            "args": ["/bin/sh", "-c", "echo ready; cat > /dev/null; exit"],
+            "args": ["/bin/sh", "-c", script("init.sh")],
             "cwd": self.workdir,
-            "env": ["PATH=/usr/local/bin:/usr/bin:/usr/sbin", "HOME=/workspace", "LANG=C.UTF-8"],
+            "env": [f"PATH={PATH}", "HOME=/workspace", "LANG=C.UTF-8"],
             "user": {"uid": 0, "gid": 0},
             "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), CAPABILITIES),
         }
@@ -111,5 +116,5 @@ class GvisorBooter(Booter):
         return process
 
     async def kill(self, process: Process) -> None:
-        script = Path(__file__).with_name("end.sh").read_text()
-        await self.run("exec", self.folder.name, "/bin/sh", "-c", script, "sh", self.marks[process])
+        command = ["/bin/sh", "-c", script("end.sh"), "sh", self.marks[process]]
+        await self.run("exec", self.folder.name, *command)

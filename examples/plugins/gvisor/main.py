@@ -1,6 +1,6 @@
 """A provider on gVisor, whose sandboxes never make a system call of the host's kernel themselves.
 
-apt-get install runsc
+apt-get install runsc busybox-static
 cp -r examples/plugins/gvisor ~/.local/share/hutch/plugins/
 hutch plugins load gvisor
 hutch run --provider gvisor -- dmesg

@@ -86,6 +86,7 @@ static bool plan(Provider *provider, const Wish *wish, Plan *plan, G_GNUC_UNUSED
     const char *lacking = what_is_lacking(wish);
     if (lacking)
         return provider_lacks(provider, lacking, error);
+    plan->workdir = g_strdup("/workspace");
     plan->shell = g_strdup("/bin/sh");
     plan->details = json_pack("{s:s?, s:s?, s:s?, s:s?}", "sandbox_name", wish->name, "user",
                               wish->holder, "session", wish->session, "workdir", wish->workdir);
@@ -183,8 +184,10 @@ static Link *detach(PluginMachine *self)
     if (!self->link)
         return NULL;
     GError *fate = NULL;
-    if (!plugin_process_check(self->link->process, &fate))
+    if (!plugin_process_check(self->link->process, &fate)) {
+        g_message("%s has stopped: %s", self->machine.handle, fate->message);
         wait_sleep(WAIT_FOREVER, LAST_WORDS_MS);
+    }
     g_mutex_lock(&self->mutex);
     Link *link = g_steal_pointer(&self->link);
     Proxy *proxy = g_steal_pointer(&self->proxy);

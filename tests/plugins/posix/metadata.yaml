@@ -1,0 +1,4 @@
+name: posix
+desc: The least that a plugin can be, in sh
+command: sh plugin.sh
+timeout: 2s
