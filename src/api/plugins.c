@@ -42,11 +42,10 @@ static bool change(const Request *request, Plugin *plugin, const char *action, P
 static bool respond_changed(Request *request, const char *action, PluginChange *how, GError **error)
 {
     Order order = {0};
-    Plugin *plugin = requested_plugin(request, error);
-    return plugin &&
-           request_read_body(request, (const Field[]){FIELD(Order, force, read_bool), {0}}, &order,
-                             error) &&
-           change(request, plugin, action, how, order.force, error) &&
+    static const Field fields[] = {FIELD(Order, force, read_bool), {0}};
+    Plugin *plugin =
+        request_read_body(request, fields, &order, error) ? requested_plugin(request, error) : NULL;
+    return plugin && change(request, plugin, action, how, order.force, error) &&
            respond_json(request, STATUS_OK, plugin_describe(plugin));
 }
 

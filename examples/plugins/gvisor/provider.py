@@ -16,7 +16,7 @@ class GvisorProvider:
     provider_id = "gvisor"
     capabilities = frozenset({"shell", "python", "filesystem"})
     tool_names: frozenset[str] = frozenset()
-    system_prompt = "There is no network, and /usr is read-only. Only /workspace outlasts a stop of the sandbox."
+    system_prompt = "There is no network, and /usr is read-only. Only /workspace is kept."
     supports_persistent_reconnect = True
 
     def __init__(self, config: Json) -> None:

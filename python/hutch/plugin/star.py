@@ -14,7 +14,7 @@ T = TypeVar("T")
 class Context:
     """`data_dir` is a folder for the plugin's own files.
 
-    In create_booter(), `record` is the sandbox's and `user` is its holder, or None for the operator.
+    In create_booter(), `record` is the sandbox's and `user` its holder: None for the operator.
     """
 
     plugin_name: str

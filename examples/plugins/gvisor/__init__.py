@@ -1,0 +1,1 @@
+"""A provider plugin on gVisor; main.py is its entry."""
