@@ -308,7 +308,7 @@ def test_the_skeleton_works_at_once_and_keeps_members_off_the_host(new_hutch):
     assert text_of(hutch.tool("count_files", {}, user="alice")) == "1"
     assert "no isolation" in text_of(hutch.tool("read_file", {"path": "/etc/passwd"}, user="bob"))
     hutch.configure(sandbox=config["sandbox"])
-    assert hutch.tool("read_file", {"path": "made"}, user="alice")["is_error"]
+    assert "no isolation" in text_of(hutch.tool("read_file", {"path": "made"}, user="alice"))
 
     source = folder / "provider.py"
     source.write_text(source.read_text().replace("Keep your files", "Hold your files"))

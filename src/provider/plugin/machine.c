@@ -340,13 +340,25 @@ static Link *link_of(Machine *machine, GError **error)
 static int connect_guest(Machine *machine, G_GNUC_UNUSED Wait wait)
 {
     PluginMachine *self = (PluginMachine *)machine;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Link) link = link_of(machine, &error);
+    g_autoptr(Link) link = link_of(machine, NULL);
     HOLD(&self->mutex);
     if (link && self->proxy)
         return proxy_connect(self->proxy);
-    errno = error && error_kind(error) == ERROR_FORBIDDEN ? EACCES : ECONNREFUSED;
+    errno = ECONNREFUSED;
     return -1;
+}
+
+static bool check_reachable(Machine *machine, G_GNUC_UNUSED bool was_connected, GError **error)
+{
+    PluginMachine *self = (PluginMachine *)machine;
+    g_mutex_lock(&self->mutex);
+    g_autoptr(Link) link = self->link ? link_ref(self->link) : NULL;
+    g_autofree char *fate = self->fate ? g_strdup(self->fate->message) : NULL;
+    g_mutex_unlock(&self->mutex);
+    if (!link)
+        return !fate || fail(error, ERROR_GUEST, "%s", fate);
+    return plugin_process_check(link->process, error) &&
+           check_admitted(provider_of(self), link->offer, self->user, error);
 }
 
 static int exit_fd(Machine *machine)
@@ -389,6 +401,7 @@ const Provider plugin_provider_calls = {
     .destroy = destroy,
     .release = release,
     .connect = connect_guest,
+    .check_reachable = check_reachable,
     .call = call,
     .exit_fd = exit_fd,
 };
