@@ -19,7 +19,7 @@ from .providers import Registration
 from .rpc import Call, Connection, Handler, Json, PluginError
 from .sandbox import Method, find_workdir, methods_of
 from .star import Context, Star
-from .tools import ToolContext, to_result
+from .tools import CALLING, ToolContext, to_result
 
 PACKAGE = "hutch_plugin"
 SANDBOX_METHODS = (
@@ -208,6 +208,7 @@ class Host:
             inspect.signature(tool.call).bind(context, **params["arguments"])
         except TypeError as error:
             raise PluginError(str(error), "invalid") from None
+        CALLING.set(context)
         return to_result(await tool.call(context, **params["arguments"]))
 
 

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -21,6 +22,9 @@ class ToolContext:
     sandbox_id: str
     session_id: str
     user: str | None
+
+
+CALLING: ContextVar[ToolContext] = ContextVar("CALLING")
 
 
 @dataclass
@@ -42,6 +46,13 @@ class FunctionTool:
     description: str = ""
     parameters: Json = field(default_factory=lambda: {"type": "object", "properties": {}})
     read_only: bool = False
+
+    def __getattr__(self, name: str) -> Any:
+        """During a call, a tool with no `client` of its own has the booter's, or else its `gui`."""
+        if name != "client" or not (context := CALLING.get(None)):
+            raise AttributeError(f"{type(self).__name__} has no {name}")
+        booter = context.booter
+        return getattr(booter, "client", None) or getattr(booter, "gui", None) or booter
 
 
 def sandbox_provider_tool(provider_id: str, **options: Any) -> Callable[[T], T]:

@@ -3,7 +3,7 @@
 #include "provider/plugin/internal.h"
 
 typedef struct {
-    const Link *link;
+    const Tether *tether;
     json_t *id;
 } Task;
 
@@ -42,7 +42,7 @@ static void take_news(const json_t *answer, ProxyNews *news)
     news->timed_out = json_is_true(json_object_get(answer, "timed_out"));
 }
 
-bool command_run(void *link, const ProxyCommand *command, ProxyNews *news, Wait wait,
+bool command_run(void *tether, const ProxyCommand *command, ProxyNews *news, Wait wait,
                  GError **error)
 {
     json_t *params = describe(command);
@@ -50,40 +50,40 @@ bool command_run(void *link, const ProxyCommand *command, ProxyNews *news, Wait 
     json_object_set_new(params, "timeout",
                         command->timeout ? json_real((double)command->timeout / 1000)
                                          : json_null());
-    json_auto_t *answer = link_call(link, "exec", params, wait, error);
+    json_auto_t *answer = tether_call(tether, "exec", params, wait, error);
     if (!answer)
         return false;
     take_news(answer, news);
-    return news->ended || link_fail_answer(link, "exec", error);
+    return news->ended || tether_fail_answer(tether, "exec", error);
 }
 
-static Task *start_task(const Link *link, const ProxyCommand *command, bool keeps_stdin, Wait wait,
-                        GError **error)
+static Task *start_task(const Tether *tether, const ProxyCommand *command, bool keeps_stdin,
+                        Wait wait, GError **error)
 {
     json_t *params = describe(command);
     json_object_set_new(params, "stdin", keeps_stdin ? json_null() : base64_from(command->input));
-    json_auto_t *answer = link_ask(link, "process.start", params, wait, error);
-    Task task = {link, json_incref(json_object_get(answer, "process"))};
+    json_auto_t *answer = tether_ask(tether, "process.start", params, wait, error);
+    Task task = {tether, json_incref(json_object_get(answer, "process"))};
     if (answer && !task.id)
-        link_fail_answer(link, "process.start", error);
+        tether_fail_answer(tether, "process.start", error);
     return task.id ? g_memdup2(&task, sizeof task) : NULL;
 }
 
-static void *start_closed(void *link, const ProxyCommand *command, Wait wait, GError **error)
+static void *start_closed(void *tether, const ProxyCommand *command, Wait wait, GError **error)
 {
-    return start_task(link, command, false, wait, error);
+    return start_task(tether, command, false, wait, error);
 }
 
-static void *start_open(void *link, const ProxyCommand *command, Wait wait, GError **error)
+static void *start_open(void *tether, const ProxyCommand *command, Wait wait, GError **error)
 {
-    return start_task(link, command, true, wait, error);
+    return start_task(tether, command, true, wait, error);
 }
 
 static bool poll_task(void *pointer, ProxyNews *news, Wait wait, GError **error)
 {
     const Task *task = pointer;
-    json_auto_t *answer =
-        link_ask(task->link, "process.poll", json_pack("{s:O}", "process", task->id), wait, error);
+    json_auto_t *answer = tether_ask(task->tether, "process.poll",
+                                     json_pack("{s:O}", "process", task->id), wait, error);
     if (answer)
         take_news(answer, news);
     return answer != NULL;
@@ -92,16 +92,16 @@ static bool poll_task(void *pointer, ProxyNews *news, Wait wait, GError **error)
 static bool kill_task(void *pointer, Wait wait, GError **error)
 {
     const Task *task = pointer;
-    return link_do(task->link, "process.kill", json_pack("{s:O}", "process", task->id), wait,
-                   error);
+    return tether_do(task->tether, "process.kill", json_pack("{s:O}", "process", task->id), wait,
+                     error);
 }
 
 /* A command may take as long as it likes to read. */
 static bool feed_task(void *pointer, Reader data, Wait wait, GError **error)
 {
     const Task *task = pointer;
-    json_auto_t *answer = link_call(
-        task->link, "process.feed",
+    json_auto_t *answer = tether_call(
+        task->tether, "process.feed",
         json_pack("{s:O, s:o}", "process", task->id, "data", base64_from(data)), wait, error);
     return answer != NULL;
 }
@@ -112,13 +112,13 @@ static void release_task(void *task)
     g_free(task);
 }
 
-void commands_offer(Link *link)
+void commands_offer(Tether *tether)
 {
     static const ProxyTasks closed = {start_closed, poll_task, kill_task, .release = release_task};
     static const ProxyTasks open = {start_open, poll_task, kill_task, feed_task,
                                     .release = release_task};
-    bool streams = link_serves(link, "process.start");
-    link->operations.run = streams ? NULL : command_run;
-    link->operations.background = streams ? &closed : NULL;
-    link->operations.stdio = streams ? &open : NULL;
+    bool streams = tether_serves(tether, "process.start");
+    tether->operations.run = streams ? NULL : command_run;
+    tether->operations.background = streams ? &closed : NULL;
+    tether->operations.stdio = streams ? &open : NULL;
 }

@@ -20,14 +20,14 @@ static bool fail_as_script_did(const Buffer *errors, GError **error)
 }
 
 /* Returns what the script has printed in base64, followed by a NUL. */
-static GBytes *run_script(const Link *link, char *const *words, Reader input, Wait wait,
+static GBytes *run_script(const Tether *tether, char *const *words, Reader input, Wait wait,
                           GError **error)
 {
     g_autofree char *path = path_of_data("plugin/files.sh");
     g_autofree char *script = NULL;
     if (!g_file_get_contents(path, &script, NULL, error))
         return NULL;
-    wait = plugin_wait(link->offer->plugin, wait);
+    wait = plugin_wait(tether->offer->plugin, wait);
     ProxyCommand command = {
         .argv = (char *[]){"/bin/sh", "-c", script, "sh", words[0], words[1], words[2], NULL},
         .cwd = "",
@@ -35,7 +35,7 @@ static GBytes *run_script(const Link *link, char *const *words, Reader input, Wa
         .timeout = MAX(wait.deadline - now_ms(), 1),
     };
     ProxyNews news = {0};
-    bool ran = command_run((Link *)link, &command, &news, wait, error);
+    bool ran = command_run((Tether *)tether, &command, &news, wait, error);
     auto_buffer output = news.output[0];
     auto_buffer errors = news.output[1];
     if (!ran || (news.returncode && !fail_as_script_did(&errors, error)))
@@ -47,55 +47,56 @@ static GBytes *run_script(const Link *link, char *const *words, Reader input, Wa
 }
 
 /* Does what gives no result. `params` is for the method, and `word` for the script. */
-static bool change(const Link *link, const char *verb, const char *path, json_t *params,
+static bool change(const Tether *tether, const char *verb, const char *path, json_t *params,
                    const char *word, Reader data, Wait wait, GError **error)
 {
     json_auto_t *given = params;
     g_autofree char *method = g_strconcat("file.", verb, NULL);
-    if (link_serves(link, method)) {
+    if (tether_serves(tether, method)) {
         json_object_set_new(given, "path", json_from_text(path));
         if (g_str_equal(verb, "write"))
             json_object_set_new(given, "data", base64_from(data));
-        return link_do(link, method, json_incref(given), wait, error);
+        return tether_do(tether, method, json_incref(given), wait, error);
     }
     g_autoptr(GBytes) output =
-        run_script(link, (char *[]){(char *)verb, (char *)path, (char *)word}, data, wait, error);
+        run_script(tether, (char *[]){(char *)verb, (char *)path, (char *)word}, data, wait, error);
     return output != NULL;
 }
 
-static bool make(const Link *link, const char *verb, const char *path, Reader data, int mode,
+static bool make(const Tether *tether, const char *verb, const char *path, Reader data, int mode,
                  Wait wait, GError **error)
 {
     g_autofree char *octal = mode < 0 ? NULL : g_strdup_printf("%o", mode);
-    return change(link, verb, path, json_pack("{s:o?}", "mode", octal ? json_integer(mode) : NULL),
-                  octal, data, wait, error);
+    return change(tether, verb, path,
+                  json_pack("{s:o?}", "mode", octal ? json_integer(mode) : NULL), octal, data, wait,
+                  error);
 }
 
-static bool write_file(void *link, const char *path, Reader data, int mode, Wait wait,
+static bool write_file(void *tether, const char *path, Reader data, int mode, Wait wait,
                        GError **error)
 {
-    return make(link, "write", path, data, mode, wait, error);
+    return make(tether, "write", path, data, mode, wait, error);
 }
 
-static bool make_folder(void *link, const char *path, int mode, Wait wait, GError **error)
+static bool make_folder(void *tether, const char *path, int mode, Wait wait, GError **error)
 {
-    return make(link, "mkdir", path, (Reader){0}, mode, wait, error);
+    return make(tether, "mkdir", path, (Reader){0}, mode, wait, error);
 }
 
-static bool remove_path(void *link, const char *path, bool recursive, Wait wait, GError **error)
+static bool remove_path(void *tether, const char *path, bool recursive, Wait wait, GError **error)
 {
-    return change(link, "remove", path, json_pack("{s:b}", "recursive", recursive),
+    return change(tether, "remove", path, json_pack("{s:b}", "recursive", recursive),
                   recursive ? "recursive" : NULL, (Reader){0}, wait, error);
 }
 
-static GBytes *read_file(void *link, const char *path, Wait wait, GError **error)
+static GBytes *read_file(void *tether, const char *path, Wait wait, GError **error)
 {
-    if (!link_serves(link, "file.read"))
-        return run_script(link, (char *[]){"read", (char *)path, NULL}, (Reader){0}, wait, error);
+    if (!tether_serves(tether, "file.read"))
+        return run_script(tether, (char *[]){"read", (char *)path, NULL}, (Reader){0}, wait, error);
     json_auto_t *answer =
-        link_ask(link, "file.read", json_pack("{s:s}", "path", path), wait, error);
+        tether_ask(tether, "file.read", json_pack("{s:s}", "path", path), wait, error);
     if (!answer ||
-        (!json_get_string(answer, "data") && !link_fail_answer(link, "file.read", error)))
+        (!json_get_string(answer, "data") && !tether_fail_answer(tether, "file.read", error)))
         return NULL;
     auto_buffer content = {0};
     base64_take(json_object_get(answer, "data"), &content);
@@ -128,20 +129,20 @@ static char *take_entry(char *at, const char *end, ProxyEntrySink *sink, void *c
     return at;
 }
 
-static bool describe_by_script(const Link *link, const char *verb, const char *path,
+static bool describe_by_script(const Tether *tether, const char *verb, const char *path,
                                ProxyEntrySink *sink, void *context, Wait wait, GError **error)
 {
     g_autoptr(GBytes) output =
-        run_script(link, (char *[]){(char *)verb, (char *)path, NULL}, (Reader){0}, wait, error);
+        run_script(tether, (char *[]){(char *)verb, (char *)path, NULL}, (Reader){0}, wait, error);
     if (!output)
         return false;
     size_t size = 0;
     char *at = (char *)g_bytes_get_data(output, &size);
     if (!size)
-        return g_str_equal(verb, "list") || link_fail_answer(link, "exec", error);
+        return g_str_equal(verb, "list") || tether_fail_answer(tether, "exec", error);
     for (const char *end = at + size; at && at < end;)
         at = take_entry(at, end, sink, context);
-    return at || link_fail_answer(link, "exec", error);
+    return at || tether_fail_answer(tether, "exec", error);
 }
 
 static void pass_entry(const json_t *object, ProxyEntrySink *sink, void *context)
@@ -157,25 +158,25 @@ static void pass_entry(const json_t *object, ProxyEntrySink *sink, void *context
     sink(context, &entry);
 }
 
-static bool stat_path(void *link, const char *path, ProxyEntrySink *sink, void *context, Wait wait,
-                      GError **error)
+static bool stat_path(void *tether, const char *path, ProxyEntrySink *sink, void *context,
+                      Wait wait, GError **error)
 {
-    if (!link_serves(link, "file.stat"))
-        return describe_by_script(link, "stat", path, sink, context, wait, error);
+    if (!tether_serves(tether, "file.stat"))
+        return describe_by_script(tether, "stat", path, sink, context, wait, error);
     json_auto_t *answer =
-        link_ask(link, "file.stat", json_pack("{s:s}", "path", path), wait, error);
+        tether_ask(tether, "file.stat", json_pack("{s:s}", "path", path), wait, error);
     if (answer)
         pass_entry(answer, sink, context);
     return answer != NULL;
 }
 
-static bool list_path(void *link, const char *path, ProxyEntrySink *sink, void *context, Wait wait,
-                      GError **error)
+static bool list_path(void *tether, const char *path, ProxyEntrySink *sink, void *context,
+                      Wait wait, GError **error)
 {
-    if (!link_serves(link, "file.list"))
-        return describe_by_script(link, "list", path, sink, context, wait, error);
+    if (!tether_serves(tether, "file.list"))
+        return describe_by_script(tether, "list", path, sink, context, wait, error);
     json_auto_t *answer =
-        link_ask(link, "file.list", json_pack("{s:s}", "path", path), wait, error);
+        tether_ask(tether, "file.list", json_pack("{s:s}", "path", path), wait, error);
     size_t index;
     json_t *entry;
     json_array_foreach (json_object_get(answer, "entries"), index, entry)
@@ -183,12 +184,12 @@ static bool list_path(void *link, const char *path, ProxyEntrySink *sink, void *
     return answer != NULL;
 }
 
-void files_offer(Link *link)
+void files_offer(Tether *tether)
 {
-    link->operations.read = read_file;
-    link->operations.write = write_file;
-    link->operations.stat = stat_path;
-    link->operations.list = list_path;
-    link->operations.mkdir = make_folder;
-    link->operations.remove = remove_path;
+    tether->operations.read = read_file;
+    tether->operations.write = write_file;
+    tether->operations.stat = stat_path;
+    tether->operations.list = list_path;
+    tether->operations.mkdir = make_folder;
+    tether->operations.remove = remove_path;
 }

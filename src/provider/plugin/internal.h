@@ -42,7 +42,7 @@ typedef struct {
     char *sandbox_id;
     char **methods; /* the optional ones that it serves */
     ProxyOperations operations;
-} Link;
+} Tether;
 
 /* offer.c */
 Offer *offer_new(const PluginProviders *providers, Plugin *plugin, json_t *declaration,
@@ -68,29 +68,31 @@ void record_doom(const PluginProvider *provider, const char *handle);
 void record_remove_doomed(const PluginProvider *provider, const char *handle);
 char **record_handles(const PluginProvider *provider, bool doomed);
 
-/* link.c. `answer` is that to "sandbox.create". */
-Link *link_new(const Offer *offer, PluginProcess *process, const char *sandbox_id,
-               const json_t *answer);
-Link *link_ref(Link *link);
-void link_unref(Link *link);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_unref)
-bool link_serves(const Link *link, const char *method);
+/* tether.c. `answer` is that to "sandbox.create". */
+Tether *tether_new(const Offer *offer, PluginProcess *process, const char *sandbox_id,
+                   const json_t *answer);
+Tether *tether_ref(Tether *tether);
+void tether_unref(Tether *tether);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tether, tether_unref)
+bool tether_serves(const Tether *tether, const char *method);
 
 /* Takes over `params`, and names the sandbox in them. The second keeps the plugin's time limit. */
-json_t *link_call(const Link *link, const char *method, json_t *params, Wait wait, GError **error);
-json_t *link_ask(const Link *link, const char *method, json_t *params, Wait wait, GError **error);
-bool link_do(const Link *link, const char *method, json_t *params, Wait wait, GError **error);
-bool link_fail_answer(const Link *link, const char *method, GError **error);
+json_t *tether_call(const Tether *tether, const char *method, json_t *params, Wait wait,
+                    GError **error);
+json_t *tether_ask(const Tether *tether, const char *method, json_t *params, Wait wait,
+                   GError **error);
+bool tether_do(const Tether *tether, const char *method, json_t *params, Wait wait, GError **error);
+bool tether_fail_answer(const Tether *tether, const char *method, GError **error);
 
 json_t *base64_from(Reader data);
 
 /* Appends what a string holds in base64; nothing for another value. */
 void base64_take(const json_t *text, Buffer *bytes);
 
-/* commands.c and files.c: each fills in its part of the link's operations. */
-void commands_offer(Link *link);
-void files_offer(Link *link);
+/* commands.c and files.c: each fills in its part of the tether's operations. */
+void commands_offer(Tether *tether);
+void files_offer(Tether *tether);
 
-/* commands.c. As ProxyOperations.run, with a Link. */
-bool command_run(void *link, const ProxyCommand *command, ProxyNews *news, Wait wait,
+/* commands.c. As ProxyOperations.run, with a Tether. */
+bool command_run(void *tether, const ProxyCommand *command, ProxyNews *news, Wait wait,
                  GError **error);

@@ -19,8 +19,8 @@ typedef struct {
     char *user; /* the record's, or NULL */
     int ended;  /* -1 while it is stopped */
 
-    GMutex mutex; /* spans no I/O */
-    Link *link;   /* these two are NULL while it is stopped */
+    GMutex mutex;   /* spans no I/O */
+    Tether *tether; /* these two are NULL while it is stopped */
     Proxy *proxy;
     GError *fate; /* of the process that it last ran on, if that is why it stopped */
 } PluginMachine;
@@ -106,26 +106,26 @@ static bool save(PluginMachine *self, const json_t *answer, GError **error)
 }
 
 /* The first answer decides, unless the caller has named a folder. */
-static bool settle_workdir(PluginMachine *self, Link *link, const json_t *answer, Wait wait,
+static bool settle_workdir(PluginMachine *self, Tether *tether, const json_t *answer, Wait wait,
                            GError **error)
 {
     const char *wished = json_get_string(self->record, "workdir");
     if (!self->machine.workdir)
         self->machine.workdir = g_strdup(wished ?: json_get_string(answer, "workdir"));
-    return !wished || link->operations.mkdir(link, wished, -1, wait, error);
+    return !wished || tether->operations.mkdir(tether, wished, -1, wait, error);
 }
 
-static bool attach(PluginMachine *self, Link *link, GError **error)
+static bool attach(PluginMachine *self, Tether *tether, GError **error)
 {
-    if ((self->ended = fcntl(plugin_process_end_fd(link->process), F_DUPFD_CLOEXEC, 0)) < 0)
+    if ((self->ended = fcntl(plugin_process_end_fd(tether->process), F_DUPFD_CLOEXEC, 0)) < 0)
         return fail_errno(error, "cannot watch the plugin");
-    g_autofree char *what = g_strdup_printf("the provider \"%s\"", link->offer->id);
-    plugin_use(link->offer->plugin);
+    g_autofree char *what = g_strdup_printf("the provider \"%s\"", tether->offer->id);
+    plugin_use(tether->offer->plugin);
     HOLD(&self->mutex);
     g_clear_error(&self->fate);
-    self->link = link_ref(link);
-    self->proxy = proxy_new(&link->operations, link_ref(link), what);
-    self->machine.lacks_streams = !link->operations.stdio;
+    self->tether = tether_ref(tether);
+    self->proxy = proxy_new(&tether->operations, tether_ref(tether), what);
+    self->machine.lacks_streams = !tether->operations.stdio;
     return true;
 }
 
@@ -168,9 +168,9 @@ static bool boot(PluginMachine *self, Wait wait, GError **error)
         return false;
     if (!resume)
         json_object_set_new(self->record, "connect_info", json_object());
-    g_autoptr(Link) link = link_new(offer, process, self->machine.handle, answer);
-    return save(self, answer, error) && settle_workdir(self, link, answer, wait, error) &&
-           attach(self, link, error);
+    g_autoptr(Tether) tether = tether_new(offer, process, self->machine.handle, answer);
+    return save(self, answer, error) && settle_workdir(self, tether, answer, wait, error) &&
+           attach(self, tether, error);
 }
 
 static bool start(Machine *machine, G_GNUC_UNUSED const MachineSpec *spec, GError **error)
@@ -178,35 +178,35 @@ static bool start(Machine *machine, G_GNUC_UNUSED const MachineSpec *spec, GErro
     return boot((PluginMachine *)machine, WAIT_FOREVER, error);
 }
 
-/* Ends its commands, and returns the link that it had, if any. */
-static Link *detach(PluginMachine *self)
+/* Ends its commands, and returns the tether that it had, if any. */
+static Tether *detach(PluginMachine *self)
 {
-    if (!self->link)
+    if (!self->tether)
         return NULL;
     GError *fate = NULL;
-    if (!plugin_process_check(self->link->process, &fate)) {
+    if (!plugin_process_check(self->tether->process, &fate)) {
         g_message("%s has stopped: %s", self->machine.handle, fate->message);
         wait_sleep(WAIT_FOREVER, LAST_WORDS_MS);
     }
     g_mutex_lock(&self->mutex);
-    Link *link = g_steal_pointer(&self->link);
+    Tether *tether = g_steal_pointer(&self->tether);
     Proxy *proxy = g_steal_pointer(&self->proxy);
     self->fate = fate;
     g_mutex_unlock(&self->mutex);
     proxy_free(proxy);
     fd_close(&self->ended);
-    plugin_unuse(link->offer->plugin);
-    return link;
+    plugin_unuse(tether->offer->plugin);
+    return tether;
 }
 
 static bool stop(Machine *machine, G_GNUC_UNUSED bool durably, GError **error)
 {
     PluginMachine *self = (PluginMachine *)machine;
-    g_autoptr(Link) link = detach(self);
-    if (!link || self->fate)
+    g_autoptr(Tether) tether = detach(self);
+    if (!tether || self->fate)
         return true;
-    const Offer *offer = link->offer;
-    if (!tell(provider_of(self), offer, link->process,
+    const Offer *offer = tether->offer;
+    if (!tell(provider_of(self), offer, tether->process,
               offer->reconnects ? "sandbox.stop" : "sandbox.destroy", self->record, error))
         return false;
     if (!offer->reconnects)
@@ -245,10 +245,10 @@ static const Offer *offer_now(const PluginProvider *provider)
 static void destroy(Machine *machine, G_GNUC_UNUSED bool promptly)
 {
     PluginMachine *self = (PluginMachine *)machine;
-    g_autoptr(Link) link = detach(self);
-    PluginProcess *process = link && !self->fate ? link->process : NULL;
+    g_autoptr(Tether) tether = detach(self);
+    PluginProcess *process = tether && !self->fate ? tether->process : NULL;
     record_doom(provider_of(self), machine->handle);
-    const Offer *offer = process ? link->offer : offer_now(provider_of(self));
+    const Offer *offer = process ? tether->offer : offer_now(provider_of(self));
     if (offer)
         destroy_doomed(provider_of(self), offer, process, machine->handle);
 }
@@ -260,7 +260,7 @@ static void leave_to_destroy(G_GNUC_UNUSED Machine *machine)
 static void release(Machine *machine)
 {
     PluginMachine *self = (PluginMachine *)machine;
-    link_unref(detach(self));
+    tether_unref(detach(self));
     json_decref(self->record);
     g_clear_error(&self->fate);
     g_free(self->user);
@@ -310,7 +310,7 @@ static bool rename_machine(Machine *machine, const char *name, GError **error)
     PluginMachine *self = (PluginMachine *)machine;
     const PluginProvider *provider = provider_of(self);
     const Offer *offer =
-        self->link ? self->link->offer : offer_await(provider, WAIT_FOREVER, error);
+        self->tether ? self->tether->offer : offer_await(provider, WAIT_FOREVER, error);
     g_autoptr(PluginProcess) process = offer ? plugin_acquire(offer->plugin, error) : NULL;
     if (!process)
         return false;
@@ -324,25 +324,25 @@ static bool rename_machine(Machine *machine, const char *name, GError **error)
     return save(self, json_object_get(self->record, "connect_info") ? answer : NULL, error);
 }
 
-static Link *link_of(Machine *machine, GError **error)
+static Tether *tether_of(Machine *machine, GError **error)
 {
     PluginMachine *self = (PluginMachine *)machine;
     g_mutex_lock(&self->mutex);
-    g_autoptr(Link) link = self->link ? link_ref(self->link) : NULL;
+    g_autoptr(Tether) tether = self->tether ? tether_ref(self->tether) : NULL;
     g_mutex_unlock(&self->mutex);
-    if (!link)
+    if (!tether)
         return fail_null(error, ERROR_GUEST, "the sandbox was stopped meanwhile");
-    return check_admitted(provider_of(self), link->offer, self->user, error)
-               ? g_steal_pointer(&link)
+    return check_admitted(provider_of(self), tether->offer, self->user, error)
+               ? g_steal_pointer(&tether)
                : NULL;
 }
 
 static int connect_guest(Machine *machine, G_GNUC_UNUSED Wait wait)
 {
     PluginMachine *self = (PluginMachine *)machine;
-    g_autoptr(Link) link = link_of(machine, NULL);
+    g_autoptr(Tether) tether = tether_of(machine, NULL);
     HOLD(&self->mutex);
-    if (link && self->proxy)
+    if (tether && self->proxy)
         return proxy_connect(self->proxy);
     errno = ECONNREFUSED;
     return -1;
@@ -352,13 +352,13 @@ static bool check_reachable(Machine *machine, G_GNUC_UNUSED bool was_connected, 
 {
     PluginMachine *self = (PluginMachine *)machine;
     g_mutex_lock(&self->mutex);
-    g_autoptr(Link) link = self->link ? link_ref(self->link) : NULL;
+    g_autoptr(Tether) tether = self->tether ? tether_ref(self->tether) : NULL;
     g_autofree char *fate = self->fate ? g_strdup(self->fate->message) : NULL;
     g_mutex_unlock(&self->mutex);
-    if (!link)
+    if (!tether)
         return !fate || fail(error, ERROR_GUEST, "%s", fate);
-    return plugin_process_check(link->process, error) &&
-           check_admitted(provider_of(self), link->offer, self->user, error);
+    return plugin_process_check(tether->process, error) &&
+           check_admitted(provider_of(self), tether->offer, self->user, error);
 }
 
 static int exit_fd(Machine *machine)
@@ -369,14 +369,14 @@ static int exit_fd(Machine *machine)
 static json_t *call(Machine *machine, const char *method, json_t *params, Wait wait, GError **error)
 {
     json_auto_t *given = params;
-    g_autoptr(Link) link = link_of(machine, error);
-    if (!link)
+    g_autoptr(Tether) tether = tether_of(machine, error);
+    if (!tether)
         return NULL;
-    if (!g_str_equal(method, "tool.call") && !link_serves(link, method))
-        return fail_null(error, ERROR_UNSUPPORTED, "the provider \"%s\" has no %s", link->offer->id,
-                         method);
-    return (wait.deadline == NO_DEADLINE ? link_ask : link_call)(link, method, json_incref(given),
-                                                                 wait, error);
+    if (!g_str_equal(method, "tool.call") && !tether_serves(tether, method))
+        return fail_null(error, ERROR_UNSUPPORTED, "the provider \"%s\" has no %s",
+                         tether->offer->id, method);
+    return (wait.deadline == NO_DEADLINE ? tether_ask : tether_call)(
+        tether, method, json_incref(given), wait, error);
 }
 
 static Profile profile(Provider *provider, Wait wait)

@@ -1,7 +1,7 @@
 plugin_provider = declare_dependency(
-  link_with: static_library(
+  tether_with: static_library(
     'plugin-provider',
-    files('commands.c', 'files.c', 'link.c', 'machine.c', 'offer.c', 'providers.c', 'records.c'),
+    files('commands.c', 'files.c', 'machine.c', 'offer.c', 'providers.c', 'records.c', 'tether.c'),
     dependencies: common,
   ),
   dependencies: [plugin, provider, proxy],

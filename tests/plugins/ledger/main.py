@@ -30,7 +30,7 @@ class StampTool(FunctionTool):
     )
 
     async def call(self, context, times: int):
-        (context.booter.folder / "stamps").write_text("x" * times)
+        (self.client.folder / "stamps").write_text("x" * times)
         return [f"{context.user} in {context.session_id}: {12 // times}", Image(b"picture")]
 
 
