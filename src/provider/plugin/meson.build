@@ -1,5 +1,5 @@
 plugin_provider = declare_dependency(
-  tether_with: static_library(
+  link_with: static_library(
     'plugin-provider',
     files('commands.c', 'files.c', 'machine.c', 'offer.c', 'providers.c', 'records.c', 'tether.c'),
     dependencies: common,
