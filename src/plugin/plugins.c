@@ -48,8 +48,11 @@ struct Plugin {
     GError *failure; /* of its last start, or NULL */
 };
 
-#define FOR_EACH_ROLE(role, plugins)                                                               \
-    for (const PluginRole *role = (PluginRole *)(plugins)->roles->data; (role)->accept; (role)++)
+/* They end with a zeroed one. */
+static const PluginRole *roles_of(const Plugin *plugin)
+{
+    return (const PluginRole *)plugin->plugins->roles->data;
+}
 
 bool plugin_check_word(const char *what, const char *word, GError **error)
 {
@@ -103,8 +106,8 @@ json_t *plugin_ask(PluginProcess *process, const char *method, json_t *params, W
 
 static void withdraw(Plugin *plugin)
 {
-    FOR_EACH_ROLE(role, plugin->plugins)
-    role->withdraw(role->context, plugin);
+    for (const PluginRole *role = roles_of(plugin); role->accept; role++)
+        role->withdraw(role->context, plugin);
 }
 
 static bool initialize(Plugin *plugin, PluginProcess *process, GError **error)
@@ -124,8 +127,7 @@ static bool initialize(Plugin *plugin, PluginProcess *process, GError **error)
     if (!json_is_object(declaration))
         return fail(error, ERROR_GUEST, "plugin %s must answer \"initialize\" with an object",
                     plugin->name);
-    FOR_EACH_ROLE(role, plugins)
-    {
+    for (const PluginRole *role = roles_of(plugin); role->accept; role++) {
         if (!role->accept(role->context, plugin, declaration, error)) {
             withdraw(plugin);
             return fail_prefix(error, "plugin %s: ", plugin->name);
@@ -171,13 +173,15 @@ static bool start(Plugin *plugin, GError **error)
         g_propagate_error(error, g_error_copy(failure));
         plugin->failed_at = now_ms();
     }
-    g_autoptr(PluginProcess) ended = plugin->process;
-    HOLD(&plugin->mutex);
+    PluginProcess *ended = plugin->process;
+    g_mutex_lock(&plugin->mutex);
     g_clear_error(&plugin->failure);
     plugin->failure = failure;
     plugin->process = failure ? NULL : g_steal_pointer(&process);
     plugin->is_loaded |= !failure;
     plugin->is_starting = false;
+    g_mutex_unlock(&plugin->mutex);
+    plugin_process_unref(ended);
     return !failure;
 }
 
@@ -249,9 +253,9 @@ static bool check_unused(Plugin *plugin, bool force, GError **error)
 static bool finish_loading(Plugin *plugin, bool loaded)
 {
     plugin->plugins->loading--;
-    FOR_EACH_ROLE(role, plugin->plugins)
-    if (loaded && role->greet)
-        role->greet(role->context, plugin);
+    for (const PluginRole *role = roles_of(plugin); role->accept; role++)
+        if (loaded && role->greet)
+            role->greet(role->context, plugin);
     return loaded;
 }
 

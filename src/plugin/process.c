@@ -128,8 +128,8 @@ static void *listen_to(void *pointer)
     /* What it wrote before it ended is still read, though a child may hold the pipes for ever. */
     for (int64_t deadline = NO_DEADLINE; now_ms() < deadline;) {
         poll(waits, G_N_ELEMENTS(waits), poll_timeout(deadline));
-        bool more = read_lines_of(&listening, &waits[0].fd, &listening.output, take_message) |
-                    read_lines_of(&listening, &waits[1].fd, &listening.errors, take_log_line);
+        bool more = read_lines_of(&listening, &waits[0].fd, &listening.output, take_message);
+        more |= read_lines_of(&listening, &waits[1].fd, &listening.errors, take_log_line);
         listening.errors.length = MIN(listening.errors.length, LOG_LINE_MAX);
         if (listening.output.length > PLUGIN_MESSAGE_MAX) {
             process_doom(process, "sent a message of more than %d MiB", PLUGIN_MESSAGE_MAX >> 20);

@@ -51,4 +51,4 @@ class GvisorProvider:
         await booter.shutdown()
         # The sandbox chose these modes and this depth. Neither program follows a link.
         for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-            await asyncio.to_thread(subprocess.run, [*command, booter.folder], check=True)
+            await asyncio.to_thread(subprocess.run, [*command, str(booter.folder)], check=True)

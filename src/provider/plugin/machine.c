@@ -226,7 +226,7 @@ static void destroy_doomed(const PluginProvider *provider, const Offer *offer,
         process ? plugin_process_ref(process) : plugin_acquire(offer->plugin, &error);
     if (target && tell(provider, offer, target, "sandbox.destroy", record, &error))
         record_remove_doomed(provider, handle);
-    else
+    else if (error)
         g_warning("%s is left until its plugin is loaded again: %s", handle, error->message);
 }
 
