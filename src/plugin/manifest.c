@@ -1,9 +1,9 @@
 #include "plugin/manifest.h"
 
-#include "base/paths.h"
 #include "base/units.h"
 #include "config/file.h"
 #include "config/metadata.h"
+#include "plugin/python.h"
 
 #define METADATA "metadata.yaml"
 #define PYTHON_MAIN "main.py"
@@ -41,10 +41,8 @@ bool manifest_exists(const char *home, const char *name)
 static char *choose_python(const char *folder)
 {
     g_autofree char *own = g_build_filename(folder, ".venv/bin/python", NULL);
-    g_autofree char *beside = path_of_program("python3");
-    return g_strdup(g_file_test(own, G_FILE_TEST_IS_EXECUTABLE)      ? own
-                    : g_file_test(beside, G_FILE_TEST_IS_EXECUTABLE) ? beside
-                                                                     : "python3");
+    return g_file_test(own, G_FILE_TEST_IS_EXECUTABLE) ? g_steal_pointer(&own)
+                                                       : python_of_installation();
 }
 
 static bool read_command(Manifest *manifest, GError **error)
@@ -72,12 +70,9 @@ static bool read_timeout(Manifest *manifest, GError **error)
     return true;
 }
 
-/* The SDK that came with this hutchd is the one that speaks its protocol. */
 static char **compose_environment(const char *home)
 {
-    g_autofree char *sdk = path_of_data("python");
-    g_autofree char *path = g_strjoin(":", sdk, g_getenv("PYTHONPATH"), NULL);
-    char **variables = g_environ_setenv(g_get_environ(), "PYTHONPATH", path, true);
+    char **variables = python_environment();
     /* A cached file is trusted if its source has the same size and was saved in the same second. */
     variables = g_environ_setenv(variables, "PYTHONDONTWRITEBYTECODE", "1", true);
     return g_environ_setenv(variables, "HUTCH_HOME", home, true);
