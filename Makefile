@@ -12,7 +12,7 @@ RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap python3-venv 
 # Debian's would take the place of a Docker from elsewhere, so it is only for a machine with none.
 DOCKER_PACKAGE := $(if $(shell PATH="$$PATH:/usr/sbin:/snap/bin"; command -v dockerd),,docker.io)
 TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs iproute2 openssl patchelf procps python3 \
-    python3-dev python3-venv skopeo umoci x11-utils xclip xvfb zstd git \
+    jq python3-dev python3-venv runsc skopeo umoci x11-utils xclip xvfb zstd git \
     fonts-wqy-microhei python3-matplotlib $(DOCKER_PACKAGE) \
     $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm)
 LINT_PACKAGES := clang-format clang-tidy

@@ -143,6 +143,78 @@ paths:
       responses:
         "204": {description: Revoked}
         default: {$ref: "#/components/responses/Error"}
+  /v1/providers:
+    get:
+      summary: List the providers that are there now
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [providers]
+                properties: {providers: {type: array, items: {$ref: "#/components/schemas/Provider"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/plugins:
+    get:
+      summary: List plugins, by name
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [plugins]
+                properties: {plugins: {type: array, items: {$ref: "#/components/schemas/Plugin"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Write a plugin to start from, and load it
+      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, required: [name], properties: {name: {type: string}}}}}}
+      responses:
+        "201": {description: Made, content: {application/json: {schema: {$ref: "#/components/schemas/Plugin"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/plugins/{plugin}/load:
+    post:
+      summary: Load a plugin, unless it runs
+      parameters: [$ref: "#/components/parameters/plugin"]
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/PluginChange"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Plugin"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/plugins/{plugin}/reload:
+    post:
+      summary: End a plugin, and load it again
+      parameters: [$ref: "#/components/parameters/plugin"]
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/PluginChange"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Plugin"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/plugins/{plugin}/unload:
+    post:
+      summary: End a plugin, and keep it from loading
+      parameters: [$ref: "#/components/parameters/plugin"]
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/PluginChange"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Plugin"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/plugins/{plugin}/config:
+    get:
+      summary: A plugin's settings, with secrets masked
+      parameters: [$ref: "#/components/parameters/plugin"]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/PluginSettings"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Change a plugin's settings, and reload it unless it has sandboxes that run
+      parameters: [$ref: "#/components/parameters/plugin"]
+      requestBody: {content: {application/json: {schema: {type: object, description: Null gives a setting its default again}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/PluginSettings"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/whoami:
     get:
       summary: Who is calling, and what they may do
@@ -880,6 +952,7 @@ paths:
 
 components:
   parameters:
+    plugin: {name: plugin, in: path, required: true, description: Its folder's name, schema: {type: string}}
     actFor:
       {name: user, in: query, description: The user to act for; a user's token can name only its own, schema: {type: string}}
     session: {name: session, in: query, schema: {type: string, default: default}}
@@ -1001,6 +1074,41 @@ components:
         expires_at: {type: [string, "null"]}
         used_at: {type: [string, "null"], description: Since the daemon started}
         token: {type: string, description: Only when it is made}
+    Provider:
+      type: object
+      additionalProperties: false
+      required: [name, capabilities, tool_names, system_prompt, plugin]
+      properties:
+        name: {type: string}
+        capabilities: {type: array, items: {type: string}}
+        tool_names: {type: array, items: {type: string}, description: The tools that it adds}
+        system_prompt: {type: string, description: Its rules for a model. Hutch adds them to nothing.}
+        plugin: {type: [string, "null"], description: Null for a built-in one}
+    Plugin:
+      type: object
+      additionalProperties: false
+      required: [name, folder, state, version, description, running, error]
+      properties:
+        name: {type: string}
+        folder: {type: string}
+        state: {enum: [loading, loaded, crashed, failed, unloaded]}
+        version: {type: [string, "null"]}
+        description: {type: [string, "null"]}
+        running: {type: integer, description: How many of its sandboxes run}
+        error: {type: [string, "null"], description: Why it has crashed or failed}
+    PluginChange:
+      type: object
+      additionalProperties: false
+      properties:
+        force: {type: boolean, description: Even if that stops sandboxes that run}
+    PluginSettings:
+      type: object
+      additionalProperties: false
+      required: [schema, values, needs_reload]
+      properties:
+        schema: {type: object, description: Its _conf_schema.json}
+        values: {type: object}
+        needs_reload: {type: boolean, description: It was last started with other values}
     Identity:
       type: object
       additionalProperties: false

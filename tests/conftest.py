@@ -11,7 +11,7 @@ import pytest
 import docker_engine
 from harness import ACCOUNTS, ROOT, Hutch
 
-pytest_plugins = ["cli_support", "command_tools"]
+pytest_plugins = ["cli_support", "plugin_support", "command_tools"]
 
 
 @pytest.fixture(scope="session")

@@ -155,6 +155,8 @@ def test_every_route_is_the_operators_or_keeps_to_the_users_own(plain):
     assert plain.ask(alice, "GET /v1/sandboxes")[1] == {"sandboxes": []}
     routes = plain.ask(plain.token, "GET /v1")[1]["routes"]
     routes.remove("GET /v1/sandboxes")
+    routes.remove("GET /v1/providers")
+    assert plain.ask(alice, "GET /v1/providers")[0] == 200
     for route in routes:
         request = re.sub("{.*?}", "1", route.replace("{sandbox}", sandbox))
         is_for_all = route.split()[1].startswith(for_all)

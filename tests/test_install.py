@@ -17,6 +17,11 @@ with Sandbox(template="host") as env:
 """
 
 
+def check_a_plugin_runs(hutch):
+    hutch.cli("plugins", "new", "mine")
+    assert hutch.cli("run", "--provider", "mine", "echo", "plugged").stdout == "plugged\n"
+
+
 def test_make_install(new_hutch):
     hutch = new_hutch()
     prefix = hutch.folder / "a prefix"
@@ -26,6 +31,7 @@ def test_make_install(new_hutch):
     hutch.programs = prefix / "bin"
     assert hutch.cli("run", "--template", "host", "echo", "installed").stdout == "installed\n"
     assert (prefix / "share/hutch/apparmor/hutch").is_file()
+    check_a_plugin_runs(hutch)
 
 
 def test_pip_install_gives_the_sdk_and_the_programs(new_hutch):
@@ -38,3 +44,5 @@ def test_pip_install_gives_the_sdk_and_the_programs(new_hutch):
     command = [*hutch.prefix, venv / "bin/python", "-c", PROGRAM]
     assert subprocess.check_output(command, env=env, cwd=hutch.folder, text=True) == "42\n True\n"
     assert "coding" in hutch.cli("templates").stdout
+    check_a_plugin_runs(hutch)
+    assert (venv / "share/hutch/python/hutch/plugin/host.py").is_file()

@@ -3,6 +3,7 @@
 
 #include "access/listener.h"
 #include "api/mcp-calls.h"
+#include "plugin/plugins.h"
 #include "session/session.h"
 
 /* The server's context. */
@@ -15,6 +16,7 @@ typedef struct {
     Audit *audit;
     Tokens *tokens;
     Listener *listener;
+    Plugins *plugins;
     McpCalls mcp_calls;
     Runners *runners;
 } Api;

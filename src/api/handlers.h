@@ -23,6 +23,10 @@ Handler get_tokens, post_token, delete_token, get_listener, put_listener, get_co
 /* daemon.c */
 Handler get_daemon, get_doctor, post_shutdown, post_gc;
 
+/* plugins.c */
+Handler get_plugins, post_plugin, post_plugin_load, post_plugin_reload, post_plugin_unload,
+    get_plugin_config, patch_plugin_config, get_providers;
+
 /* sandboxes.c */
 bool respond_sandbox(Request *request, unsigned status, Sandbox *sandbox);
 bool respond_sandboxes(Request *request, unsigned status, const GPtrArray *sandboxes);

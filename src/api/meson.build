@@ -10,6 +10,7 @@ api = declare_dependency(
       'mcp-calls.c',
       'mcp-methods.c',
       'mcp.c',
+      'plugins.c',
       'routes.c',
       'runners.c',
       'sandboxes.c',
@@ -20,5 +21,5 @@ api = declare_dependency(
     ),
     dependencies: common,
   ),
-  dependencies: [access, tool],
+  dependencies: [access, plugin, tool],
 )

@@ -20,6 +20,15 @@ const Route api_routes[] = {
     {"GET", "/v1/whoami", get_whoami, TAKES_QUERY | FOR_USERS},
     {"GET", "/v1/audit", get_audit, TAKES_QUERY | FOR_USERS},
 
+    {"GET", "/v1/providers", get_providers, FOR_USERS},
+    {"GET", "/v1/plugins", get_plugins},
+    {"POST", "/v1/plugins", post_plugin, TAKES_BODY},
+    {"POST", "/v1/plugins/{plugin}/load", post_plugin_load, TAKES_BODY},
+    {"POST", "/v1/plugins/{plugin}/reload", post_plugin_reload, TAKES_BODY},
+    {"POST", "/v1/plugins/{plugin}/unload", post_plugin_unload, TAKES_BODY},
+    {"GET", "/v1/plugins/{plugin}/config", get_plugin_config},
+    {"PATCH", "/v1/plugins/{plugin}/config", patch_plugin_config, TAKES_BODY},
+
     {"GET", "/v1/run", get_run},
     {"GET", "/v1/sandboxes", get_sandboxes, FOR_USERS},
     {"POST", "/v1/sandboxes", post_sandbox, TAKES_BODY},

@@ -57,5 +57,8 @@ Action do_config;
 /* runner.c */
 Action do_runner, do_runners;
 
+/* plugins.c */
+Action do_plugins, do_providers;
+
 /* admin.c */
 Action do_doctor, do_serve, do_shutdown;

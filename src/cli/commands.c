@@ -195,6 +195,16 @@ const Command commands[] = {
      AUDIT_OPTIONS | WITH(JSON),
      .examples = "hutch audit --user alice --since 2h\n"
                  "hutch audit --outcome refused --json"},
+    {"providers", "", "List where sandboxes can come from", do_providers, 0, 0, LISTING_OPTIONS,
+     .examples = "hutch providers"},
+    {"plugins", "[load|reload|unload|config|new NAME]",
+     "List, load, set up or start writing plugins", do_plugins, 0, ANY_NUMBER,
+     LISTING_OPTIONS | WITH(FORCE) | WITH(REMOVE),
+     .details = "A plugin is a folder in $HUTCH_HOME/plugins. One that is unloaded stays so.",
+     .examples = "hutch plugins new mine\n"
+                 "hutch plugins config mine shell=/bin/bash\n"
+                 "hutch plugins config mine --rm shell\n"
+                 "hutch plugins reload --force mine"},
     {"config", "get [KEY] | set KEY VALUE | unset KEY", "Read or change config.json", do_config, 0,
      3, WITH(JSON), .details = "It needs no daemon. A secret is shown only if KEY names it.",
      .examples = "hutch config get\n"

@@ -22,6 +22,7 @@ cli = declare_dependency(
       'mcp.c',
       'options.c',
       'place.c',
+      'plugins.c',
       'print.c',
       'processes.c',
       'project.c',

@@ -77,6 +77,7 @@ const Option options[OPTION_COUNT] = {
                        "signal"},
     [OPTION_ALL] = {"--all", 'a', NULL, "every sandbox"},
     [OPTION_REMOVE] = {"--rm", 0, NULL, "remove those that are named"},
+    [OPTION_FORCE] = {"--force", 0, NULL, "even if that stops sandboxes that run"},
     [OPTION_SNAPSHOT_NAME] = {"--name", 0, "NAME", "a name, which also keeps it from `hutch gc`",
                               value_text, "name"},
     [OPTION_REPLACE] = {"--replace", 0, NULL, "take the name from the snapshot that has it", NULL,

@@ -149,6 +149,7 @@ static const Field fields[] = {
     SECTION("controls",
         KEY(controls, python, read_program)),
     FIELD(Config, server, read_struct, .fields = server_config_fields),
+    FIELD(Config, provider_settings, read_json),
     {0},
 };
 // clang-format on

@@ -53,6 +53,8 @@ typedef struct {
         char *python; /* that runs the providers of installed packages */
     } controls;
     ServerConfig server;
+    json_t
+        *provider_settings; /* AstrBot's older place for the settings of providers; for plugins */
 } Config;
 
 /* From the file's JSON. Failures are ERROR_INVALID. */

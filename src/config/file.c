@@ -103,7 +103,7 @@ Config *config_file_interpret(const char *path, const GString *text, GError **er
                      line_of(text, keys));
 }
 
-static bool save(const char *path, const json_t *document, GError **error)
+bool config_file_save(const char *path, const json_t *document, GError **error)
 {
     auto_free char *real = realpath(path, NULL);
     struct stat old = {.st_mode = 0600, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1};
@@ -144,5 +144,6 @@ void config_file_unlock(int lock)
 bool config_file_change(const char *path, json_t *patch, GError **error)
 {
     json_auto_t *document = config_file_load(path, error);
-    return document && config_patch(document, patch, error) && save(path, document, error);
+    return document && config_patch(document, patch, error) &&
+           config_file_save(path, document, error);
 }

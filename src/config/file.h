@@ -17,6 +17,10 @@ json_t *config_file_load(const char *path, GError **error);
 /* What `text` says. A mistake is named by its key and its line. */
 Config *config_file_interpret(const char *path, const GString *text, GError **error);
 
+/* Replaces the file in one step. Its mode, its owner and a link to it stay; a new one is private.
+ */
+bool config_file_save(const char *path, const json_t *document, GError **error);
+
 /* Takes turns with others who change the file. Returns a descriptor for config_file_unlock(). */
 int config_file_lock(const char *path, GError **error);
 void config_file_unlock(int lock);

@@ -8,6 +8,23 @@
 #include "provider/docker/docker.h"
 #include "provider/local/local.h"
 #include "provider/native/native.h"
+#include "tool/table.h"
+
+/* Plugins load only once their sandboxes are adopted, and nothing waits for them. */
+static bool open_registry(Parts *parts, GError **error)
+{
+    const char *home = parts->store->home;
+    if (!(parts->plugins = plugins_new(home, error)))
+        return false;
+    parts->plugin_providers = plugin_providers_open(parts->plugins, parts->settings, home,
+                                                    parts->providers, tools_names());
+    parts->registry =
+        registry_open(parts->store, parts->providers,
+                      plugin_providers_source(parts->plugin_providers), parts->watcher, error);
+    if (parts->registry)
+        plugins_start(parts->plugins);
+    return parts->registry != NULL;
+}
 
 bool raise_soft_limit(int resource)
 {
@@ -47,8 +64,7 @@ bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
         !(parts->providers[1] = local_open(parts->store, home->starters_umask, error)) ||
         !(parts->providers[2] = docker_open(parts->settings, home->path, parts->watcher)) ||
         !(parts->runners = runners_open(parts->settings, parts->store->database, error)) ||
-        !(parts->providers[3] = runners_provider(parts->runners)) ||
-        !(parts->registry = registry_open(parts->store, parts->providers, parts->watcher, error)))
+        !(parts->providers[3] = runners_provider(parts->runners)) || !open_registry(parts, error))
         return false;
     g_autoptr(GError) failure = NULL;
     if (!runners_listen(parts->runners, &failure))
@@ -69,6 +85,7 @@ bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
                        parts->preparer, parts->sessions, parts->audit};
     ServerOptions options = {api_routes, &parts->api, admit_socket_owner, .audit = parts->audit};
     parts->api.runners = parts->runners;
+    parts->api.plugins = parts->plugins;
     parts->api.tokens = parts->tokens;
     parts->api.listener = listener_new(options, parts->settings, parts->tokens);
     /* A daemon that a command has started must serve that command, whoever has its port. */
@@ -92,9 +109,12 @@ void parts_stop(Parts *parts)
     preparer_free(parts->preparer);
     runners_stop_admitting(parts->runners);
     registry_close(parts->registry);
+    plugins_stop(parts->plugins);
     for (Provider **provider = parts->providers; *provider; provider++)
         (*provider)->close(*provider);
     watcher_free(parts->watcher);
+    plugin_providers_close(parts->plugin_providers);
+    plugins_free(parts->plugins);
     tokens_close(parts->tokens);
     store_close(parts->store);
     launcher_free(parts->launcher);

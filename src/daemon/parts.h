@@ -5,6 +5,7 @@
 
 #include "api/api.h"
 #include "daemon/home.h"
+#include "provider/plugin/providers.h"
 
 typedef struct {
     Settings *settings;
@@ -15,6 +16,8 @@ typedef struct {
     Watcher *watcher;
     Provider *providers[8];
     Runners *runners;
+    Plugins *plugins;
+    PluginProviders *plugin_providers;
     Registry *registry;
     Preparer *preparer;
     int lifeline[2]; /* a pipe, open while there is a preparer; see its `lifetime` */

@@ -59,6 +59,12 @@ void provider_complete(Provider *provider)
     provider->count = provider->count ?: count_nothing;
 }
 
+Profile provider_profile(Provider *provider, Wait wait)
+{
+    return provider->profile ? provider->profile(provider, wait)
+                             : (Profile){provider->capabilities};
+}
+
 bool provider_check_user(const Provider *provider, const char *user, GError **error)
 {
     static const char *const root[] = {"root", "0", "root:root", "0:0", NULL};

@@ -9,6 +9,8 @@
 #include "store/layers.h"
 #include "template/template.h"
 
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 typedef struct {
     char *source; /* canonical */
     char *destination;
@@ -87,17 +89,32 @@ typedef struct Provider Provider;
 /* The start of a provider's own struct. */
 typedef struct {
     Provider *provider;
-    char *handle; /* by which a later hutchd adopts it */
+    char *handle;       /* by which a later hutchd adopts it */
+    char *workdir;      /* where `create` has found one of its own, for the plan's; or NULL */
+    bool lacks_streams; /* a command's input must be whole before it starts */
 } Machine;
 
-/* These may be NULL: capabilities, plan, diagnose, check_limits, environment, sweep, idle, measure,
- * freeze, go_offline, enforcers, count, capture and check_reachable. */
+/* What a provider offers at one moment. It lasts as long as the provider. */
+typedef struct {
+    const char *const *capabilities;
+    const char *system_prompt; /* its rules, for whoever writes a model's prompt; or NULL */
+    json_t *tools;             /* its own: an array of {name, description, parameters}; or NULL */
+    const char *plugin;        /* or NULL */
+    bool is_away;
+} Profile;
+
+/* These may be NULL: profile, rename, call, capabilities, plan, diagnose, check_limits,
+ * environment, sweep, idle, measure, freeze, go_offline, enforcers, count, capture and
+ * check_reachable. */
 struct Provider {
     const char *name;
     bool has_users;                  /* else every user of a machine is its root */
     bool is_host;                    /* its commands run on this machine, with no isolation */
     bool one_per_user;               /* a user's sessions share one sandbox */
     const char *const *capabilities; /* by default "shell", "python" and "filesystem" */
+
+    /* For one whose offer changes; see provider_profile(). */
+    Profile (*profile)(Provider *provider, Wait wait);
 
     /* Takes the place of a template. It refuses what it cannot honour, such as a network policy. */
     bool (*plan)(Provider *provider, const Wish *wish, Plan *plan, Wait wait, GError **error);
@@ -132,6 +149,12 @@ struct Provider {
     bool (*freeze)(Machine *machine, bool frozen, Wait wait, GError **error);
     bool (*go_offline)(Machine *machine, GError **error);
 
+    bool (*rename)(Machine *machine, const char *name, GError **error);
+
+    /* Asks its plugin about it, at any moment. Takes over `params`. */
+    json_t *(*call)(Machine *machine, const char *method, json_t *params, Wait wait,
+                    GError **error);
+
     /* Dooms its processes, and does not wait for them. */
     void (*kill)(Machine *machine);
 
@@ -164,6 +187,16 @@ struct Provider {
      * and will not start again. */
     bool (*capture)(Machine *machine, Draft *draft, bool last, GError **error);
 };
+
+/* Providers that appear while hutchd runs. None is ever freed before the registry. */
+typedef struct {
+    Provider *(*find)(void *context, const char *name); /* or NULL */
+    GPtrArray *(*list)(void *context);
+    void *context;
+} ProviderSource;
+
+/* `wait` is for a plugin that is still loading. */
+Profile provider_profile(Provider *provider, Wait wait);
 
 /* Fills in the calls that a provider leaves out, where doing nothing or refusing will do. */
 void provider_complete(Provider *provider);

@@ -9,8 +9,6 @@ enum {
     WORDS_SIZE_MAX = 2 << 20,
 };
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 void command_clear(Command *command)
 {
     g_free(command->line.shell);

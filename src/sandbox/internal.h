@@ -42,6 +42,7 @@ struct Sandbox {
 struct Registry {
     Store *store;
     Provider *const *providers;
+    ProviderSource more;
     Watcher *watcher;
     GMutex mutex;
     GHashTable *by_id;   /* holds the references */

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "sandbox/forward.h"
 #include "sandbox/internal.h"
 #include "sandbox/services.h"
@@ -19,6 +20,11 @@ SandboxState sandbox_state(Sandbox *sandbox)
 Provider *sandbox_provider(const Sandbox *sandbox)
 {
     return sandbox->provider;
+}
+
+Machine *sandbox_machine(const Sandbox *sandbox)
+{
+    return sandbox->machine;
 }
 
 const char *sandbox_holder(const Sandbox *sandbox)
@@ -70,6 +76,7 @@ static int64_t expiry_after(int64_t ttl)
 static bool publish(Sandbox *sandbox, int64_t ttl, GError **error)
 {
     HOLD(&sandbox->changing);
+    text_replace(&sandbox->blueprint->workdir, sandbox->machine->workdir);
     /* The one request that a sandbox is for sees it end, and deletes it. */
     bool recorded = sandbox->keeping == KEPT_RECORDED;
     if ((recorded && (!watch_owner(sandbox, error) || !watch_exit(sandbox, error))) ||
@@ -239,7 +246,8 @@ bool sandbox_rename(Sandbox *sandbox, const char *name, GError **error)
     g_autofree char *old = g_strdup(sandbox->name);
     if (!sandbox_require(sandbox, SANDBOX_STOPPED, error) || !registry_name(sandbox, name, error))
         return false;
-    if (record_save(sandbox, error))
+    if ((!sandbox->provider->rename || sandbox->provider->rename(sandbox->machine, name, error)) &&
+        record_save(sandbox, error))
         return true;
     registry_name(sandbox, old, NULL);
     return false;

@@ -56,6 +56,7 @@ bool sandbox_set_resources(Sandbox *sandbox, const Resources *resources, GError 
 const char *sandbox_id(const Sandbox *sandbox);
 SandboxState sandbox_state(Sandbox *sandbox);
 Provider *sandbox_provider(const Sandbox *sandbox);
+Machine *sandbox_machine(const Sandbox *sandbox);
 const char *sandbox_holder(const Sandbox *sandbox);
 const json_t *sandbox_seat(const Sandbox *sandbox);
 

@@ -171,7 +171,8 @@ char **session_capabilities(const Session *session, GError **error)
     if (!controls)
         return NULL;
     if (session->provider)
-        g_strv_builder_addv(all, (const char **)session->provider->capabilities);
+        g_strv_builder_addv(
+            all, (const char **)provider_profile(session->provider, WAIT_FOREVER).capabilities);
     const char *name;
     json_t *control;
     json_object_foreach (controls, name, control)

@@ -16,6 +16,7 @@ tool = declare_dependency(
       'outcome.c',
       'page.c',
       'process.c',
+      'provided.c',
       'python.c',
       'read.c',
       'reader.c',

@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "tool/kernel.h"
+#include "tool/provided.h"
 #include "tool/table.h"
 
 enum {
@@ -33,6 +34,8 @@ static bool run(Call *call, const void *pointer, GError **error)
 {
     const Arguments *arguments = pointer;
     int64_t timeout = arguments->timeout ?: TIMEOUT_MS;
+    if (sandbox_machine(call->sandbox)->lacks_streams)
+        return provided_python(call, arguments->code, timeout, error);
     g_auto(Cell) cell = cell_new();
     if (!kernel_run(call, arguments->code, timeout, &cell, error))
         return false;

@@ -3,6 +3,7 @@
 #include "base/schema.h"
 #include "base/text.h"
 #include "tool/controls.h"
+#include "tool/provided.h"
 
 enum {
     AUDITED_TEXT_MAX = 1024
@@ -31,12 +32,23 @@ static const Tool *const tools[] = {
 
 const char *const tool_format_names[] = {"mcp", "openai", "anthropic", NULL};
 
+char **tools_names(void)
+{
+    char **names = g_new0(char *, G_N_ELEMENTS(tools) + 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
+        names[i] = g_strdup(tools[i]->name);
+    return names;
+}
+
 /* Of Tool. `wanted` is the name that a call asks for, or NULL for a listing. */
 static GArray *tools_of(const Session *session, const char *wanted, Wait wait)
 {
     GArray *all = g_array_new(false, false, sizeof(Tool));
     for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
         g_array_append_vals(all, tools[i], 1);
+    json_t *own = session->provider ? provider_profile(session->provider, wait).tools : NULL;
+    for (size_t i = 0; i < json_array_size(own); i++)
+        g_array_append_vals(all, (Tool[]){provided_tool(json_array_get(own, i))}, 1);
     control_tools_add(all, session, wanted, wait);
     return all;
 }
@@ -109,6 +121,11 @@ static bool run(const Tool *tool, Call *call, json_t *arguments, GError **error)
         return session_enter(call->session, call->wait, error) &&
                (call->sandbox = call->session->sandbox) &&
                control_tool_run(tool, call, arguments, error);
+    if (tool->schema)
+        return provided_check(tool, arguments, error) &&
+               session_enter(call->session, call->wait, error) &&
+               (call->sandbox = call->session->sandbox) &&
+               provided_run(tool, call, arguments, error);
     g_autofree void *values = g_malloc0(tool->size);
     bool done = tool_read_arguments(tool, arguments, values, error) &&
                 session_enter(call->session, call->wait, error) &&

@@ -24,6 +24,9 @@ typedef enum {
 
 extern const char *const tool_format_names[];
 
+/* Of the built-in ones. */
+char **tools_names(void);
+
 /* An array of those that the caller may call, always in the same order. Starts nothing. */
 json_t *tools_list(Sessions *sessions, const Caller *caller, ToolFormat format, GError **error);
 
