@@ -6,6 +6,10 @@
 #include "provider/docker/machine.h"
 #include "provider/docker/plan.h"
 
+enum {
+    DOCTOR_PATIENCE_MS = 2000
+};
+
 typedef struct {
     Provider provider;
     Settings *settings;
@@ -19,6 +23,33 @@ static bool plan(Provider *provider, const Wish *wish, Plan *plan, Wait wait, GE
     const Docker *docker = (const Docker *)provider;
     g_autoptr(Config) config = settings_get(docker->settings);
     return docker_plan(config, docker->home, wish, plan, wait, error);
+}
+
+static Check examine(const Config *config, bool is_default)
+{
+    g_autoptr(GError) error = NULL;
+    Wait wait = wait_at_most(WAIT_FOREVER, DOCTOR_PATIENCE_MS);
+    g_autofree char *socket = engine_locate(config->sandbox.docker_host, wait, &error);
+    json_auto_t *about = socket ? engine_inspect((Engine){socket, wait}, &error, "/version") : NULL;
+    const char *version = json_get_string(about, "Version");
+    if (version)
+        return (Check){"docker", CHECK_OK,
+                       g_strdup_printf("version %.50s, at %s", version, socket)};
+    return (Check){"docker", is_default ? CHECK_FAILED : CHECK_WARNING,
+                   error ? g_strdup(error->message)
+                         : g_strdup_printf("what answers at %s is no container engine", socket),
+                   g_strdup("start the engine, or name its socket in sandbox.docker_host")};
+}
+
+/* Says nothing to those who have not asked for an engine. */
+static GArray *diagnose(Provider *provider)
+{
+    g_autoptr(Config) config = settings_get(((const Docker *)provider)->settings);
+    bool is_default = g_strcmp0(config->sandbox.mode, provider->name) == 0;
+    GArray *checks = checks_new();
+    if (is_default || config->sandbox.docker_host)
+        g_array_append_vals(checks, (Check[]){examine(config, is_default)}, 1);
+    return checks;
 }
 
 static bool check_limits(Provider *provider, LimitSet limits, GError **error)
@@ -113,6 +144,7 @@ static const Provider calls = {
     .has_users = true,
     .one_per_user = true,
     .plan = plan,
+    .diagnose = diagnose,
     .check_limits = check_limits,
     .create = create,
     .adopt = adopt,

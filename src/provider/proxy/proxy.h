@@ -8,10 +8,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "provider/provider.h"
 #include "wire/protocol.h"
 #include "wire/wait.h"
 
 enum {
+    PROXY_LACKS = FEATURE_SIGNALS | FEATURE_LINKS | FEATURE_PORTS | FEATURE_PAUSE,
     PROXY_FILE_MAX = 64 << 20,
     PROXY_INPUT_MAX = 16 << 20, /* of stdin that is given all at once */
 };

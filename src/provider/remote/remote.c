@@ -220,7 +220,8 @@ static Machine *adopt(Provider *provider, const char *handle, const MachineSpec 
     Runners *runners = (Runners *)provider;
     Remote *remote = g_new(Remote, 1);
     *remote = (Remote){
-        {provider, g_strdup(handle)},
+        {provider, g_strdup(handle),
+         .lacks = (unsigned)json_integer_value(json_object_get(spec->details, "lacks"))},
         g_strdup(json_get_string(spec->details, "runner") ?: ""),
         g_strdup(json_get_string(spec->details, "user")),
         g_strdup(json_get_string(spec->details, "setup")),
@@ -287,6 +288,14 @@ static bool check_wish(Provider *provider, const Wish *wish, GError **error)
            provider_lacks(provider, "allow-lists: those are set by `hutch runner`", error);
 }
 
+/* xbot's runner has terminals, but ignores what is typed into them. */
+static int features_lacking(const Peer *peer)
+{
+    if (!peer->is_hutch)
+        return PROXY_LACKS | FEATURE_TERMINALS | FEATURE_ISOLATION;
+    return g_strcmp0(peer->provider, "local") == 0 ? FEATURE_PAUSE | FEATURE_ISOLATION : 0;
+}
+
 static bool plan(Provider *provider, const Wish *wish, Plan *answer, Wait wait, GError **error)
 {
     Runners *runners = (Runners *)provider;
@@ -302,8 +311,8 @@ static bool plan(Provider *provider, const Wish *wish, Plan *answer, Wait wait, 
         .user = g_strdup(peer->user),
         .workdir = g_strdup(peer->workspace),
         .shell = g_strdup(peer->shell),
-        .details = json_pack("{s:s, s:s, s:s*}", "runner", name, "setup", peer->setup, "user",
-                             wish->holder),
+        .details = json_pack("{s:s, s:s, s:s*, s:i}", "runner", name, "setup", peer->setup, "user",
+                             wish->holder, "lacks", features_lacking(peer)),
     };
     return peer->is_hutch || !wish->workdir ||
            stock_make_folder(peer, wish->workdir, -1, wait, error);
