@@ -3,7 +3,9 @@
 #include "runner/tasks.h"
 
 enum {
-    WORKERS_MAX = 256
+    WORKERS_MAX = 256,
+    BURDEN_MAX = 256 << 20,
+    REQUEST_OVERHEAD = 64 << 10, /* what each counts for besides its text */
 };
 
 Sandbox *duty_sandbox(const Duty *duty, GError **error)
@@ -65,11 +67,8 @@ static const Verb *verb_of(const json_t *message)
     return NULL;
 }
 
-/* Takes over `pointer`, a message. */
-static void answer(void *pointer, void *context)
+static void answer(Duty *duty, const json_t *message)
 {
-    Duty *duty = context;
-    json_auto_t *message = pointer;
     g_autoptr(GError) error = NULL;
     const Verb *verb = verb_of(message);
     const char *id = json_get_string(message, "id");
@@ -87,15 +86,46 @@ static void answer(void *pointer, void *context)
               link_wait(duty->link), NULL);
 }
 
+typedef struct {
+    json_t *message;
+    int size;
+} Queued;
+
+static void work(void *pointer, void *context)
+{
+    Duty *duty = context;
+    g_autofree Queued *request = pointer;
+    answer(duty, request->message);
+    json_decref(request->message);
+    g_atomic_int_add(&duty->burden, -request->size);
+}
+
+/* The protocol cannot slow a server down, and this memory lies outside every sandbox's limit. */
+static void queue(Duty *duty, GThreadPool *pool, json_t *message)
+{
+    Queued request = {message, REQUEST_OVERHEAD + (int)json_dumpb(message, NULL, 0, JSON_COMPACT)};
+    if (g_atomic_int_get(&duty->burden) < BURDEN_MAX) {
+        g_atomic_int_add(&duty->burden, request.size);
+        json_incref(message);
+        g_thread_pool_push(pool, g_memdup2(&request, sizeof request), NULL);
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    error_set(&error, ERROR_EXHAUSTED,
+              "the runner has too many requests under way; this one was not run");
+    link_send(duty->link, message_from_error(json_get_string(message, "id"), error),
+              wait_at_most(WAIT_FOREVER, 0), NULL);
+}
+
 static void on_message(void *context, json_t *message)
 {
     Duty *duty = context;
     const Verb *verb = verb_of(message);
     if (verb && !verb->answer)
-        answer(json_incref(message), duty);
+        answer(duty, message);
     else if (!message_is(message, "error"))
-        g_thread_pool_push(verb && verb->respond == respond_machine ? duty->orders : duty->workers,
-                           json_incref(message), NULL);
+        queue(duty, verb && verb->respond == respond_machine ? duty->orders : duty->workers,
+              message);
 }
 
 void duty_run(Machines *machines, const Model *model, WebSocket *socket, LinkService terms,
@@ -105,8 +135,8 @@ void duty_run(Machines *machines, const Model *model, WebSocket *socket, LinkSer
     if (!link)
         return;
     Duty duty = {machines, model, link, tasks_new()};
-    duty.workers = g_thread_pool_new(answer, &duty, WORKERS_MAX, false, NULL);
-    duty.orders = g_thread_pool_new(answer, &duty, 1, false, NULL);
+    duty.workers = g_thread_pool_new(work, &duty, WORKERS_MAX, false, NULL);
+    duty.orders = g_thread_pool_new(work, &duty, 1, false, NULL);
     terms.on_message = on_message;
     terms.context = &duty;
     link_serve(link, socket, &terms, why);

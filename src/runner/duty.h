@@ -18,6 +18,7 @@ typedef struct {
     Tasks *tasks;
     GThreadPool *workers;
     GThreadPool *orders; /* has one thread, so that a machine's come in order */
+    int burden;          /* atomic: the size of the requests that those two hold */
 } Duty;
 
 /* Returns when the link has ended, and all that it had running in the foreground with it. */

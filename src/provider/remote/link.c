@@ -244,25 +244,22 @@ static bool has_room(const Pump *pump)
     return websocket_backlog(pump->socket) < BACKLOG_MAX;
 }
 
-/* Returns whether something is left in the outbox. */
+/* Returns whether something is left in the outbox. Streams go first: one that came after the order
+ * to stop its machine would start that again. */
 static bool take_orders(const Pump *pump)
 {
     Link *link = pump->link;
-    g_mutex_lock(&link->mutex);
+    HOLD(&link->mutex);
+    for (Opening *opening; (opening = g_queue_pop_head(&link->openings)); opening_free(opening))
+        streams_open(pump->streams, opening->machine, fd_steal(&opening->fd));
+    link->stream_count = streams_count(pump->streams);
     while (link->outbox.length && has_room(pump)) {
         g_autofree char *text = g_queue_pop_head(&link->outbox);
         link->outbox_size -= strlen(text);
         websocket_send_text(pump->socket, text);
         g_cond_broadcast(&link->has_room);
     }
-    bool left = link->outbox.length > 0;
-    GQueue openings = link->openings;
-    g_queue_init(&link->openings);
-    link->stream_count = streams_count(pump->streams) + openings.length;
-    g_mutex_unlock(&link->mutex);
-    for (Opening *opening; (opening = g_queue_pop_head(&openings)); opening_free(opening))
-        streams_open(pump->streams, opening->machine, fd_steal(&opening->fd));
-    return left;
+    return link->outbox.length > 0;
 }
 
 static bool beat(Pump *pump, GError **error)

@@ -250,13 +250,13 @@ static int connect_to_guest(Machine *machine, G_GNUC_UNUSED Wait wait)
 {
     Remote *remote = (Remote *)machine;
     g_autoptr(Peer) peer = reach(remote, NULL);
-    if (peer && peer->is_hutch)
-        return link_connect(peer->link, machine->handle);
     HOLD(&remote->proxying);
-    if (!peer || remote->is_down || remote->offline) {
+    if (!peer || remote->is_down || (remote->offline && !peer->is_hutch)) {
         errno = ECONNREFUSED;
         return -1;
     }
+    if (peer->is_hutch)
+        return link_connect(peer->link, machine->handle);
     if (!remote->proxy)
         remote->proxy = stock_proxy_new(runners_of(remote), remote->user, peer);
     return proxy_connect(remote->proxy);

@@ -6,6 +6,10 @@
 
 #include "provider/remote/internal.h"
 
+enum {
+    CHMOD_SECONDS = 30
+};
+
 typedef struct {
     Runners *runners;
     char *user, *name;
@@ -29,9 +33,8 @@ static void refine(GError **error)
         const char *ending;
         ErrorKind kind;
     } causes[] = {
-        {": is a directory", ERROR_IS_DIRECTORY},
-        {": not a directory", ERROR_NOT_DIRECTORY},
-        {": directory not empty", ERROR_NOT_EMPTY},
+        {": is a directory", ERROR_IS_DIRECTORY},       {": not a directory", ERROR_NOT_DIRECTORY},
+        {": file exists", ERROR_FILE_EXISTS},           {": directory not empty", ERROR_NOT_EMPTY},
         {": no space left on device", ERROR_DISK_FULL},
     };
     for (size_t i = 0; error && i < G_N_ELEMENTS(causes); i++)
@@ -71,6 +74,23 @@ static GBytes *read_file(void *backend, const char *path, Wait wait, GError **er
     return answer && body_read(fields, answer, &data, error) ? data : NULL;
 }
 
+/* The runner gives its mode only to a new file, and then less its umask. */
+static bool set_mode(void *backend, const char *path, int mode, Wait wait, GError **error)
+{
+    g_autoptr(Peer) peer = stock_reach(backend, error);
+    if (!peer || !stock_is_posix(peer))
+        return peer != NULL;
+    json_auto_t *found = ask(backend, "stat", about(path), wait, error);
+    if (!found || (json_integer_value(json_object_get(found, "mode")) & 0777) == mode)
+        return found != NULL;
+    json_t *body = json_pack("{s:s, s:b, s:i, s:[s, s, o, o]}", "command", "", "shell", false,
+                             "timeout", CHMOD_SECONDS, "args", "chmod", "--",
+                             json_sprintf("%o", mode), json_from_text(path));
+    json_auto_t *result = ask(backend, "exec", body, wait, error);
+    return result && (stock_returncode(result) == 0 ||
+                      fail(error, ERROR_PERMISSION, "it is written, but its mode cannot be set"));
+}
+
 static bool write_file(void *backend, const char *path, Reader data, int mode, Wait wait,
                        GError **error)
 {
@@ -78,7 +98,7 @@ static bool write_file(void *backend, const char *path, Reader data, int mode, W
         json_pack("{s:o, s:o, s:i}", "path", json_from_text(path), "data",
                   json_from_data(data.data, data.left), "perm", mode < 0 ? 0644 : mode & 0777);
     json_auto_t *answer = ask(backend, "write_file", body, wait, error);
-    return answer != NULL;
+    return answer && (mode < 0 || set_mode(backend, path, mode & 0777, wait, error));
 }
 
 /* A listing has neither modes nor times. */
