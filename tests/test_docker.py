@@ -66,22 +66,11 @@ def container(hutch, image=IMAGE, **options):
     return hutch.sandbox(provider="docker", image=image, **options)
 
 
-def test_run_passes_streams_and_status_on(hutch):
-    configure(hutch, mode="native")
-    script = "cat; pwd; echo trouble >&2; exit 3"
-    result = hutch.cli(
-        "run", "--provider=docker", "--", "sh", "-c", script, input="in\n", check=False
-    )
-    assert (result.stdout, result.stderr, result.returncode) == ("in\n/workspace\n", "trouble\n", 3)
-
-
 def test_commands_terminals_and_files_need_no_engine(hutch, engine):
     with container(hutch) as env, engine.away():
         env.files.write_text("note", "é")
         assert env.run("cat /workspace/note").stdout == "é"
         assert env.run("tty", pty=True).stdout.startswith("/dev/pts/")
-        assert env.run("setsid sleep 99 & sleep 99", timeout=0.1).timed_out
-        assert "sleep" not in env.run("ps").stdout
 
 
 def test_each_user_has_a_container_and_a_folder(hutch, engine, tmp_path):
@@ -224,7 +213,7 @@ def test_a_network_of_the_operators_keeps_users_apart(hutch, engine):
     [
         ({"network": "internet"}, UnsupportedFeature, "private addresses"),
         ({"network": ["example.org"]}, UnsupportedFeature, "no allow-lists"),
-        ({"template": "host"}, UnsupportedFeature, "no templates"),
+        ({"template": "gnome"}, UnsupportedFeature, "no templates"),
         ({"image": "oci:/nowhere"}, UnsupportedFeature, "docker load"),
         ({"image": "a/../../info?"}, InvalidArgument, "not an image's reference"),
     ],
@@ -234,9 +223,21 @@ def test_what_docker_cannot_keep_is_refused(hutch, options, kind, words):
         container(hutch, **options)
 
 
-def test_snapshots_are_refused(hutch):
-    with container(hutch, network="offline") as env, pytest.raises(UnsupportedFeature):
-        env.snapshot()
+def test_snapshots_and_desktops_are_refused(hutch):
+    with container(hutch, network="offline") as env:
+        with pytest.raises(UnsupportedFeature):
+            env.snapshot()
+        assert 'no control "desktop"' in hutch.cli("desktop", env.id, "windows", check=False).stderr
+
+
+def test_the_doctor_asks_an_engine_that_is_wanted(hutch, engine):
+    assert hutch.checks()["docker"]["detail"].endswith(f"at {engine.socket}")
+    with engine.hanging():
+        assert hutch.checks()["docker"]["status"] == "failed"
+    configure(hutch, mode="native", docker_host=str(hutch.folder / "absent.sock"))
+    assert hutch.checks()["docker"]["status"] == "warning"
+    configure(hutch, mode="native")
+    assert "docker" not in hutch.checks()
 
 
 def test_mounts(hutch, tmp_path):

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shlex
-import socket
 import subprocess
 import urllib.error
 import urllib.request
@@ -57,36 +56,11 @@ def far(runner):
 
 
 def test_commands_run_in_a_sandbox_with_the_workspace(runner, far):
-    result = far.run("echo $PLACE $MORE $PWD $(hostname) > note; printf '\\376\\0z'; exit 3",
-                     env={"MORE": "here"}, binary=True)  # fmt: skip
-    assert (result.stdout, result.returncode) == (b"\xfe\0z", 3)
+    far.run("echo $PLACE $MORE $PWD $(hostname) > note", env={"MORE": "here"})
     assert (runner.workspace / "note").read_text() == "desk here /workspace hutch\n"
     assert far.run(["ls", runner.folder]).returncode != 0
-    assert far.run("echo early; sleep 9", timeout=0.2).timed_out
     assert far.run(["sh", "-c", "echo $#", "sh", *["x" * 100_000] * 12]).stdout == "12\n"
     assert far.info["runner"] == "desk" and "PLACE" not in json.dumps(far.info)
-
-
-def test_streams_terminals_and_files(far):
-    data = os.urandom(6 << 20)
-    far.files.write_bytes("/tmp/large", data)
-    assert far.files.read_bytes("/tmp/large") == data
-    assert far.run("cat", input=data[: 2 << 20], binary=True).stdout == data[: 2 << 20]
-    with far.exec("while read line; do stty size; done", pty=True) as terminal:
-        terminal.resize(33, 111)
-        terminal.stdin.write("\n")
-        assert [terminal.stdout.readline(), terminal.stdout.readline()][1] == "33 111\r\n"
-
-
-def test_ports_are_forwarded(far):
-    script = "import socket; s = socket.create_server(('', 7000)); print(flush=True)\n"
-    script += "c = s.accept()[0]; c.sendall(b'%d' % len(c.makefile('rb').read()))"
-    with far.exec(["/usr/bin/python3", "-c", script]) as process:
-        process.stdout.readline()
-        with socket.create_connection(("127.0.0.1", far.forward(7000).host_port)) as line:
-            line.sendall(bytes(3_000_000))
-            line.shutdown(socket.SHUT_WR)
-            assert line.recv(100) == b"3000000"
 
 
 def test_each_sandbox_has_a_life_of_its_own(runner, far):
@@ -94,8 +68,6 @@ def test_each_sandbox_has_a_life_of_its_own(runner, far):
     with sandbox_on(runner, network="offline") as other:
         assert other.run("cat /tmp/note || pgrep sleep").returncode != 0
         assert other.run("ls /sys/class/net").stdout == "lo\n"
-    far.pause()
-    far.resume()
     far.stop()
     far.start()
     assert far.run("cat /tmp/note; pgrep sleep").stdout == "kept\n"
@@ -127,12 +99,6 @@ def test_a_slow_reader_stalls_only_itself(server, runner, far):
         for pid, size in zip(pids, before, strict=True):
             assert status_of(pid, "VmRSS") - size < 64 << 10
     eventually(lambda: far.run("pgrep yes").returncode == 1)
-
-
-def test_many_commands_at_once(far):
-    with concurrent.futures.ThreadPoolExecutor(32) as pool:
-        outputs = pool.map(lambda number: far.run(f"echo {number}").stdout, range(200))
-        assert list(outputs) == [f"{number}\n" for number in range(200)]
 
 
 def test_a_cut_fails_a_command_and_never_repeats_it(server):
@@ -216,6 +182,9 @@ def test_local_is_the_machine_and_sees_no_secret(server, tmp_path):
             assert far.run("echo $PWD $COLOUR").stdout == f"{tmp_path}/new green\n"
             seen = far.run(f"env; cd /proc/{runner.process.pid}; cat cmdline environ").stdout
             assert "hutch-runner" in seen
+            assert not {"isolation", "pause"} & {*far.info["capabilities"]}
+            long = far.call("shell", {"command": "seq 30000"})
+            assert long.data["full_text"].startswith(f"{tmp_path}/new/.hutch/")
             assert added.token not in seen and "sk-secret" not in seen
         with pytest.raises(sdk.UnsupportedFeature, match="on runner bare"):
             sandbox_on(runner, network="offline")

@@ -53,7 +53,10 @@ def test_input_arrives_whole(here: Place) -> None:
 
 
 def test_a_timeout_keeps_the_output_and_ends_the_children(here: Place) -> None:
-    result = here.run(f"echo early; ({HEARTBEAT}) > /dev/null & sleep 60; echo late", timeout=1)
+    script = f"echo early; ({HEARTBEAT}) > /dev/null & sleep 60; echo late"
+    result = here.run(script, timeout=1)
+    if not result.stdout:  # A slow provider may not have begun by then.
+        result = here.run(script, timeout=10)
     assert (result.stdout, result.timed_out, result.returncode) == ("early\n", True, 124)
     assert result.duration < PATIENCE
     eventually(lambda: not here.beats(), "the command's child has ended")

@@ -28,14 +28,18 @@ sys.stdin.read()
 """
 
 
-def start_beating(place: Place) -> None:
-    place.run(f"({HEARTBEAT}) > /dev/null 2>&1 &", timeout=PATIENCE)
+def start_beating(subject: Subject, place: Place) -> None:
+    """On somebody's machine, and with no guest there, an orphan cannot be told from the rest."""
+    if {"signals", "isolation"} & {*subject.capabilities}:
+        place.run(f"({HEARTBEAT}) > /dev/null 2>&1 &", timeout=PATIENCE)
+    else:
+        place.exec(f"({HEARTBEAT}) > /dev/null 2>&1")
     eventually(place.beats, "a child runs")
 
 
 @pytest.mark.needs("shell")
-def test_a_stop_ends_every_process(fresh: Place) -> None:
-    start_beating(fresh)
+def test_a_stop_ends_every_process(subject: Subject, fresh: Place) -> None:
+    start_beating(subject, fresh)
     fresh.sandbox.stop()
     assert fresh.sandbox.status() == "stopped"
     with pytest.raises(hutch.Conflict):
@@ -75,8 +79,10 @@ def test_a_fork_has_files_of_its_own(fresh: Place) -> None:
 
 
 @pytest.mark.needs("shell", "streams")
-def test_a_deletion_ends_every_process_and_no_other_sandbox(fresh: Place, here: Place) -> None:
-    start_beating(fresh)
+def test_a_deletion_ends_every_process_and_no_other_sandbox(
+    subject: Subject, fresh: Place, here: Place
+) -> None:
+    start_beating(subject, fresh)
     with fresh.exec("echo up; sleep 60") as process:
         process.stdout.readline(timeout=PATIENCE)
         fresh.sandbox.delete()
