@@ -5,11 +5,19 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from hutch import CommandResult, Process, Sandbox, SandboxError, Session, ToolResult
+from hutch import (
+    CommandResult,
+    DirectoryNotEmpty,
+    NoSuchFile,
+    Process,
+    Sandbox,
+    Session,
+    ToolResult,
+)
 
 NAME = "hutch-conformance"
 PATIENCE = 30  # seconds
@@ -50,6 +58,16 @@ class Place:
     def exec(self, command: str, **options: Any) -> Process[Any]:
         process: Process[Any] = self.sandbox.exec(command, cwd=self.folder, **options)
         return process
+
+    def remove(self) -> bool:
+        """Fails while a command that is ending still writes here."""
+        try:
+            self.sandbox.files.remove(self.folder, recursive=True)
+        except NoSuchFile:
+            pass
+        except DirectoryNotEmpty:
+            return False
+        return True
 
     def beats(self) -> bool:
         """Whether HEARTBEAT runs here."""
@@ -103,6 +121,6 @@ class Subject:
             yield place
         finally:
             # Where the sandbox has gone, the shared one may still see its folder.
-            for each in {sandbox, self.sandbox}:
-                with suppress(SandboxError):
-                    each.files.remove(place.folder, recursive=True)
+            is_there = sandbox.status() == "running"
+            remove = (place if is_there else Place(self.sandbox, place.folder)).remove
+            eventually(remove, f"{place.folder} can be removed")
