@@ -49,7 +49,7 @@ def main() -> int | str:
     os.environ.pop("PYTEST_ADDOPTS", None)
     here = str(Path(__file__).parent)
     words = [here, "-c", os.devnull, "--rootdir", here, "--confcutdir", here]
-    words += ["-p", "no:cacheprovider", "-v", "--no-header", "--tb=short"]
+    words += ["-p", "no:cacheprovider", "-v", "-ra", "--no-header", "--tb=short"]
     try:
         with (
             tempfile.TemporaryDirectory() as scratch,
