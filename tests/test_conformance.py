@@ -127,7 +127,7 @@ def test_a_wrong_plugin_fails_what_it_gets_wrong(new_hutch):
     source = Path(hutch.cli("plugins", "new", "wrong").stdout.strip(), "provider.py")
     faults = {
         "a_sandbox_sees_neither_another_nor_the_host": ("isolated = False", "isolated = True"),
-        "output_is_exact_and_the_status_apart": ('exec "$@"', '"$@" 2>&1'),
+        "arguments_variables_and_the_folder_arrive": ("self.env | env", "self.env"),
         "files_outlast_a_stop": (
             "self.folder.mkdir(",
             "shutil.rmtree(self.folder, True); self.folder.mkdir(",
