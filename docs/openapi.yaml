@@ -1250,6 +1250,9 @@ components:
         holder: {type: [string, "null"], description: The user whose it is; null for the operator}
         session: {type: [string, "null"], description: The session whose alone it is}
         runner: {type: [string, "null"], description: Whose machine it is on}
+        capabilities:
+          description: Only from GET on one sandbox. See conformance.md.
+          $ref: "#/components/schemas/Strings"
         usage:
           description: Only from GET on one sandbox that is not stopped. What the host does not count is null.
           type: object

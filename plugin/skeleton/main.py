@@ -23,7 +23,7 @@ class CountFiles(FunctionTool):
     description: str = "Count the files in the working directory."
 
     async def call(self, context: ToolContext) -> str:
-        return str(sum(path.is_file() for path in context.booter.folder.rglob("*")))
+        return str(sum(path.is_file() for path in context.booter.folder.iterdir()))
 
 
 @register("skeleton", "you", "Sandboxes that are folders on this machine", "0.1.0")

@@ -15,14 +15,11 @@ bool get_daemon(Request *request, G_GNUC_UNUSED GError **error)
                                   "home", json_from_text(api->store->home), "routes", routes));
 }
 
-bool get_doctor(Request *request, G_GNUC_UNUSED GError **error)
+static void add_checks(Provider *provider, json_t *list)
 {
     static const char *const statuses[] = {
         [CHECK_OK] = "ok", [CHECK_WARNING] = "warning", [CHECK_FAILED] = "failed"};
-    const Api *api = request_context(request);
-    Provider *provider = registry_provider(api->registry, NULL, NULL);
     g_autoptr(GArray) checks = provider->diagnose(provider);
-    json_t *list = json_array();
     for (unsigned i = 0; i < checks->len; i++) {
         const Check *check = &g_array_index(checks, Check, i);
         json_array_append_new(list, json_pack("{s:s, s:s, s:o, s:o}", "name", check->name, "status",
@@ -30,6 +27,14 @@ bool get_doctor(Request *request, G_GNUC_UNUSED GError **error)
                                               json_from_text(check->detail), "fix",
                                               json_from_text(check->fix)));
     }
+}
+
+bool get_doctor(Request *request, G_GNUC_UNUSED GError **error)
+{
+    const Api *api = request_context(request);
+    json_t *list = json_array();
+    add_checks(registry_provider(api->registry, NULL, NULL), list);
+    add_checks(registry_provider(api->registry, "docker", NULL), list);
     add_access_checks(api, list);
     return respond_list(request, STATUS_OK, "checks", list);
 }

@@ -128,6 +128,7 @@ bool do_info(Invocation *invocation, GError **error)
         {"state", cell_text, "state"},
         {"provider", cell_text, "provider"},
         {"runner", cell_text, "runner"},
+        {"capabilities", cell_text, "capabilities"},
         {"template", cell_text, "template"},
         {"image", cell_text, "image"},
         {"snapshot", cell_text, "snapshot"},

@@ -10,6 +10,19 @@ void plan_clear(Plan *plan)
     json_decref(plan->details);
 }
 
+static void check_clear(void *check)
+{
+    g_free(((Check *)check)->detail);
+    g_free(((Check *)check)->fix);
+}
+
+GArray *checks_new(void)
+{
+    GArray *checks = g_array_new(false, false, sizeof(Check));
+    g_array_set_clear_func(checks, check_clear);
+    return checks;
+}
+
 bool provider_lacks(const Provider *provider, const char *what, GError **error)
 {
     return fail(error, ERROR_UNSUPPORTED, "the provider \"%s\" has no %s", provider->name, what);
@@ -63,6 +76,28 @@ Profile provider_profile(Provider *provider, Wait wait)
 {
     return provider->profile ? provider->profile(provider, wait)
                              : (Profile){provider->capabilities};
+}
+
+bool machine_has(const Machine *machine, Feature feature)
+{
+    const Provider *provider = machine->provider;
+    unsigned lacks = machine->lacks | (provider->freeze == never_freeze ? FEATURE_PAUSE : 0) |
+                     (provider->capture ? 0 : FEATURE_SNAPSHOTS) |
+                     (provider->is_host ? FEATURE_ISOLATION : 0);
+    return !(lacks & feature);
+}
+
+json_t *machine_capabilities(const Machine *machine)
+{
+    static const char *const features[] = {"streams",   "terminals",   "signals",
+                                           "links",     "ports",       "pause",
+                                           "snapshots", "persistence", "isolation"};
+    Profile profile = provider_profile(machine->provider, wait_at_most(WAIT_FOREVER, 0));
+    json_t *names = json_from_strings((char *const *)profile.capabilities);
+    for (unsigned i = 0; i < G_N_ELEMENTS(features); i++)
+        if (machine_has(machine, 1U << i))
+            json_array_append_new(names, json_string(features[i]));
+    return names;
 }
 
 bool provider_check_user(const Provider *provider, const char *user, GError **error)

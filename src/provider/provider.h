@@ -84,14 +84,31 @@ typedef struct {
     char *fix; /* or NULL */
 } Check;
 
+/* An empty list of them, which frees their strings. */
+GArray *checks_new(void);
+
+/* What a machine can do beyond its provider's `capabilities`; see docs/conformance.md. Records hold
+ * these numbers. */
+typedef enum {
+    FEATURE_STREAMS = 1 << 0,
+    FEATURE_TERMINALS = 1 << 1,
+    FEATURE_SIGNALS = 1 << 2,
+    FEATURE_LINKS = 1 << 3,
+    FEATURE_PORTS = 1 << 4,
+    FEATURE_PAUSE = 1 << 5,
+    FEATURE_SNAPSHOTS = 1 << 6,
+    FEATURE_PERSISTENCE = 1 << 7,
+    FEATURE_ISOLATION = 1 << 8,
+} Feature;
+
 typedef struct Provider Provider;
 
 /* The start of a provider's own struct. */
 typedef struct {
     Provider *provider;
-    char *handle;       /* by which a later hutchd adopts it */
-    char *workdir;      /* where `create` has found one of its own, for the plan's; or NULL */
-    bool lacks_streams; /* a command's input must be whole before it starts */
+    char *handle;   /* by which a later hutchd adopts it */
+    char *workdir;  /* where `create` has found one of its own, for the plan's; or NULL */
+    unsigned lacks; /* each Feature that its provider's calls suggest, and that it does not have */
 } Machine;
 
 /* What a provider offers at one moment. It lasts as long as the provider. */
@@ -200,6 +217,11 @@ Profile provider_profile(Provider *provider, Wait wait);
 
 /* Fills in the calls that a provider leaves out, where doing nothing or refusing will do. */
 void provider_complete(Provider *provider);
+
+bool machine_has(const Machine *machine, Feature feature);
+
+/* The names of its provider's capabilities, and of its features. */
+json_t *machine_capabilities(const Machine *machine);
 
 /* Fails with "the provider NAME has no WHAT". */
 bool provider_lacks(const Provider *provider, const char *what, GError **error);

@@ -82,6 +82,8 @@ json_t *sandbox_describe(Sandbox *sandbox, bool detailed, Wait wait)
 {
     json_t *description = describe_settings(sandbox);
     const char *state = json_get_string(description, "state");
+    if (detailed)
+        json_object_set_new(description, "capabilities", machine_capabilities(sandbox->machine));
     if (!detailed || g_str_equal(state, sandbox_state_names[SANDBOX_STOPPED]))
         return description;
     json_object_set_new(description, "usage",

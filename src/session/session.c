@@ -252,6 +252,16 @@ static void drop_if_outdated(const Session *session)
         sandbox_delete(session->sandbox, true);
 }
 
+/* With no isolation, /tmp is open to the machine's other accounts, who could put code there. */
+static char *find_scratch(const Session *session)
+{
+    if (session->provider->is_host)
+        return folder_of_user(home_of(session), TEMP_FOLDER, user_of(session));
+    return machine_has(sandbox_machine(session->sandbox), FEATURE_ISOLATION)
+               ? g_strdup(SANDBOX_SCRATCH)
+               : g_build_filename(sandbox_blueprint(session->sandbox)->workdir, ".hutch", NULL);
+}
+
 bool session_enter(Session *session, Wait wait, GError **error)
 {
     if (!session->provider)
@@ -274,8 +284,7 @@ bool session_enter(Session *session, Wait wait, GError **error)
         return false;
     sandbox_unref(session->sandbox);
     session->sandbox = sandbox_ref(session->use);
-    session->scratch = on_host ? folder_of_user(home_of(session), TEMP_FOLDER, user_of(session))
-                               : g_strdup(SANDBOX_SCRATCH);
+    session->scratch = find_scratch(session);
     if (!on_host &&
         (!session->runner || runners_syncs(session->sessions->runners, session->runner)))
         skills_sync(session, wait);

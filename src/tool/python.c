@@ -34,7 +34,7 @@ static bool run(Call *call, const void *pointer, GError **error)
 {
     const Arguments *arguments = pointer;
     int64_t timeout = arguments->timeout ?: TIMEOUT_MS;
-    if (sandbox_machine(call->sandbox)->lacks_streams)
+    if (!machine_has(sandbox_machine(call->sandbox), FEATURE_STREAMS))
         return provided_python(call, arguments->code, timeout, error);
     g_auto(Cell) cell = cell_new();
     if (!kernel_run(call, arguments->code, timeout, &cell, error))

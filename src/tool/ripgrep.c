@@ -58,6 +58,10 @@ static bool run_own(Call *call, const SearchRequest *request, Findings *findings
                                         &(Collector){findings, execution}, error))
         return false;
     findings->exit = execution_process(execution)->exit;
+    /* A plugin's shell may trim what it passes on. */
+    Buffer *lines = &findings->lines;
+    if (!findings->exit.signal && lines->length && lines->data[lines->length - 1] != '\n')
+        buffer_put(lines, "\n", 1);
     return true;
 }
 

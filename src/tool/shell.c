@@ -44,7 +44,7 @@ static char **wrap(const Call *call, const Arguments *arguments, char *file, GEr
 static bool start(Call *call, Command *command, GError **error)
 {
     command->background = true;
-    command->keeps_stdin = !sandbox_machine(call->sandbox)->lacks_streams;
+    command->keeps_stdin = machine_has(sandbox_machine(call->sandbox), FEATURE_STREAMS);
     g_autoptr(Execution) execution = execution_start(call->sandbox, command, call->wait, error);
     if (!execution || !task_await(execution, call->wait, FIRST_WORDS_MS, false, error))
         return false;

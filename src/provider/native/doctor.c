@@ -289,12 +289,6 @@ static Check check_boot(Native *native)
     return verdict(CHECK_OK, NULL, "one was started and removed");
 }
 
-static void check_clear(void *check)
-{
-    g_free(((Check *)check)->detail);
-    g_free(((Check *)check)->fix);
-}
-
 GArray *doctor_examine(Native *native, bool boot)
 {
     static const struct {
@@ -310,8 +304,7 @@ GArray *doctor_examine(Native *native, bool boot)
         {"ripgrep", check_ripgrep},     {"landlock", check_landlock},
         {"ulimits", check_ulimits},     {"sandbox", check_boot},
     };
-    GArray *checks = g_array_new(false, false, sizeof(Check));
-    g_array_set_clear_func(checks, check_clear);
+    GArray *checks = checks_new();
     for (size_t i = 0; i < G_N_ELEMENTS(all) - !boot; i++) {
         Check check = all[i].run(native);
         check.name = all[i].name;

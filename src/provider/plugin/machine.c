@@ -125,7 +125,10 @@ static bool attach(PluginMachine *self, Tether *tether, GError **error)
     g_clear_error(&self->fate);
     self->tether = tether_ref(tether);
     self->proxy = proxy_new(&tether->operations, tether_ref(tether), what);
-    self->machine.lacks_streams = !tether->operations.stdio;
+    self->machine.lacks = PROXY_LACKS | FEATURE_TERMINALS |
+                          (tether->operations.stdio ? 0 : FEATURE_STREAMS) |
+                          (tether->offer->reconnects ? 0 : FEATURE_PERSISTENCE) |
+                          (tether->offer->isolated ? 0 : FEATURE_ISOLATION);
     return true;
 }
 
@@ -272,8 +275,10 @@ static void release(Machine *machine)
 /* Takes over `record`. */
 static Machine *machine_new(Provider *provider, const char *handle, json_t *record)
 {
-    PluginMachine machine = {
-        {provider, g_strdup(handle)}, record, g_strdup(json_get_string(record, "user")), -1};
+    PluginMachine machine = {{provider, g_strdup(handle), .lacks = ~0U},
+                             record,
+                             g_strdup(json_get_string(record, "user")),
+                             -1};
     return g_memdup2(&machine, sizeof machine);
 }
 
