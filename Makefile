@@ -2,6 +2,7 @@
 
 PREFIX ?= /usr/local
 PYTEST_ARGS ?=
+TEST_JOBS ?= 3
 
 BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev \
     libseccomp-dev libslirp-dev libsqlite3-dev libtomlplusplus-dev libwslay-dev libyaml-dev libzstd-dev meson \
@@ -63,14 +64,15 @@ demo: all
 test: all $(TOOLS)/pytest $(MCP_CLIENT)
 	$(NEED) $(TEST_PACKAGES)
 	meson test -C build/release --print-errorlogs
-	$(TOOLS)/pytest $(PYTEST_ARGS)
+	$(TOOLS)/pytest --numprocesses $(TEST_JOBS) $(PYTEST_ARGS)
 
 # Without the tests that build `coding` or a wheel: those take minutes, and run no other code.
 test-sanitized: export UBSAN_OPTIONS = halt_on_error=1:print_stacktrace=1
 test-sanitized: sanitized $(TOOLS)/pytest $(MCP_CLIENT)
 	$(NEED) $(TEST_PACKAGES)
 	meson test -C build/sanitized --print-errorlogs
-	HUTCH_STAGE=build/stage-sanitized $(TOOLS)/pytest -m 'not coding and not slow' $(PYTEST_ARGS)
+	HUTCH_STAGE=build/stage-sanitized $(TOOLS)/pytest --numprocesses $(TEST_JOBS) \
+	    -m 'not coding and not slow' $(PYTEST_ARGS)
 
 lint: all $(TOOLS)/pytest
 	$(NEED) $(LINT_PACKAGES)

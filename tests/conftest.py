@@ -102,7 +102,17 @@ def data(coding):
     return coding
 
 
+def group_of(item):
+    """Tests that share a built template, or a module's fixtures, run in one process."""
+    if not item.get_closest_marker("coding"):
+        return item.path.stem
+    account = item.callspec.params.get("account") if hasattr(item, "callspec") else None
+    return f"coding-{account or 'root'}"
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if "coding" in item.fixturenames:
             item.add_marker("coding")
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))

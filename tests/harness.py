@@ -260,4 +260,6 @@ class Hutch:
             log = self.home / "logs/hutchd.log"
             text = log.read_text() if log.exists() else ""
             assert not re.search("Sanitizer|runtime error|assertion", text), text[-8000:]
-            assert self.leftovers() == []
+            # A daemon that the SDK has started shares its parent cgroup with other tests' own.
+            assert list(self.home.glob("sandboxes/*")) == []
+            eventually(lambda: not self.leftovers())
