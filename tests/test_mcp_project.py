@@ -60,14 +60,14 @@ def test_what_settings_and_hooks_name_in_the_project_is_read_only_too(hutch, pro
         ln -s ../../scripts/check .git/hooks/pre-commit
         git init -q ../lib; git -C ../lib commit -q --allow-empty -m a
         git submodule -q add ../lib; git worktree add -q ../other
-        git config include.path ../shared.gitconfig
+        git config include.path ../team.gitconfig
         git config includeIf.onbranch:later.path ../later/settings
-        git config -f shared.gitconfig core.hooksPath tools/hooks
+        git config -f team.gitconfig core.hooksPath tools/hooks
         """,
     )
     with serving(hutch, *HOST, "--project", project) as server:
         assert_untouchable(server, "scripts/check", "tools/hooks", ".git/config.worktree")
-        assert_untouchable(server, "shared.gitconfig", "later/settings")
+        assert_untouchable(server, "team.gitconfig", "later/settings")
         assert_untouchable(server, ".git/modules/lib/config", ".git/worktrees/other/commondir")
         server.run("echo a > scripts/free; touch tools/new")
 
