@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import secrets
-from asyncio.subprocess import PIPE, STDOUT, Process
+from asyncio.subprocess import DEVNULL, PIPE, STDOUT, Process
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -75,13 +75,14 @@ class GvisorBooter(Booter):
         }
         (self.folder / "config.json").write_text(json.dumps(bundle))
 
-    async def start(self, *words: str, stderr: int = PIPE) -> Process:
+    async def start(self, *words: str, stdout: int = PIPE, stderr: int = PIPE) -> Process:
         return await asyncio.create_subprocess_exec(
-            *self.runsc, *words, cwd=self.folder, stdin=PIPE, stdout=PIPE, stderr=stderr
+            *self.runsc, *words, cwd=self.folder, stdin=PIPE, stdout=stdout, stderr=stderr
         )
 
     async def run(self, *words: str) -> None:
-        await (await self.start(*words)).communicate()
+        """Keeps no output, since a sandbox can make that endless."""
+        await (await self.start(*words, stdout=DEVNULL, stderr=DEVNULL)).wait()
 
     async def boot(self, session_id: str) -> None:
         self.write_bundle()
@@ -101,7 +102,7 @@ class GvisorBooter(Booter):
             await self.run("kill", self.folder.name, "KILL")
             assert container.stdin
             container.stdin.close()
-            await container.wait()
+            await container.communicate()  # wait() never ends while its stdout is full
 
     async def spawn(self, argv: list[str], cwd: str | None, env: dict[str, str]) -> Process:
         if not await self.available():

@@ -22,6 +22,7 @@ from .star import Context, Star
 from .tools import CALLING, ToolContext, to_result
 
 PACKAGE = "hutch_plugin"
+PATIENCE_SECONDS = 20  # at the end, for sandboxes that are still being made
 SANDBOX_METHODS = (
     *("exec", "python.exec", "process.start", "process.poll", "process.feed", "process.kill"),
     *("file.read", "file.write", "file.stat", "file.list", "file.mkdir", "file.remove"),
@@ -67,6 +68,7 @@ class Host:
         self.context = Context("", Path())
         self.star: Star | None = None
         self.running: dict[str, Running] = {}
+        self.unwanted: dict[str, asyncio.Task[None]] = {}
 
     def handlers(self) -> dict[str, Handler]:
         return {
@@ -94,6 +96,8 @@ class Host:
     async def terminate(self, call: Call | None = None) -> None:
         """Sandboxes go first, while the plugin's clients are still open."""
         await asyncio.gather(*(log_failure(self._let_go(each)) for each in [*self.running]))
+        if self.unwanted:
+            await asyncio.wait(self.unwanted.values(), timeout=PATIENCE_SECONDS)
         star, self.star = self.star, None
         await call_if_there(star, "terminate")
 
@@ -137,9 +141,29 @@ class Host:
                 setattr(booter, key, value)
         return Running(registration, booter, record, context, methods_of(booter))
 
+    async def _boot_anew(self, params: Json) -> Running:
+        """What is half made has no booter to destroy it by, so it is finished even if given up."""
+        sandbox_id = params["record"]["sandbox_id"]
+        if earlier := self.unwanted.get(sandbox_id):
+            await asyncio.wait([earlier])
+        booting = asyncio.create_task(self._boot(params, resume=False))
+
+        async def discard() -> None:
+            try:
+                await self._destroy(await booting)
+            finally:
+                del self.unwanted[sandbox_id]
+
+        try:
+            return await asyncio.shield(booting)
+        except asyncio.CancelledError:
+            self.unwanted[sandbox_id] = asyncio.create_task(log_failure(discard()))
+            raise
+
     async def create(self, call: Call) -> Json:
-        await self._let_go(call.params["record"]["sandbox_id"])
-        running = await self._boot(call.params, call.params["resume"])
+        params = call.params
+        await self._let_go(params["record"]["sandbox_id"])
+        running = await (self._boot(params, True) if params["resume"] else self._boot_anew(params))
         provider, record = running.registration.provider, running.record
         self.running[record["sandbox_id"]] = running
         running.registration.running.add(record["sandbox_id"])
@@ -147,7 +171,7 @@ class Host:
             provider, "update_connect_info_after_boot", record, running.booter
         )
         record["connect_info"] = record["connect_info"] if info is None else info
-        if not call.params["resume"]:
+        if not params["resume"]:
             await call_if_there(provider, "on_sandbox_created", record)
         return {
             "connect_info": record["connect_info"],

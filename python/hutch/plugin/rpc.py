@@ -15,6 +15,8 @@ Json = dict[str, Any]
 
 FAILURE = -32000
 NO_METHOD = -32601
+MESSAGE_MAX = 96 << 20
+ERROR_MAX = 4096
 
 
 class PluginError(Exception):
@@ -43,9 +45,9 @@ Handler = Callable[[Call], Awaitable[Any]]
 
 def describe_failure(error: BaseException) -> Json:
     if isinstance(error, PluginError):
-        return {"code": FAILURE, "message": str(error), "data": {"code": error.code}}
+        return {"code": FAILURE, "message": str(error)[:ERROR_MAX], "data": {"code": error.code}}
     traceback.print_exception(error)
-    return {"code": FAILURE, "message": f"{type(error).__name__}: {error}"}
+    return {"code": FAILURE, "message": f"{type(error).__name__}: {error}"[:ERROR_MAX]}
 
 
 class Connection:
@@ -71,6 +73,8 @@ class Connection:
             self._dispatch(json.loads(line), handlers)
         for task in self._calls.values():
             task.cancel()
+        if self._calls:
+            await asyncio.wait(self._calls.values(), timeout=1)
 
     async def request(self, method: str, params: Json) -> Any:
         number = next(self._ids)
@@ -114,7 +118,11 @@ class Connection:
             self._send({"id": call.id, "error": describe_failure(error)})
 
     def _send(self, message: Json) -> None:
-        # hutchd ends a plugin that sends NaN or half a surrogate pair, as neither is JSON to it.
+        # hutchd ends a plugin that sends too much, NaN or half a surrogate pair, and with it the
+        # sandboxes of every user.
         text = json.dumps({"jsonrpc": "2.0", **message}, ensure_ascii=False, allow_nan=False)
-        self._output.write(text.encode(errors="replace") + b"\n")
+        line = text.encode(errors="replace") + b"\n"
+        if len(line) > MESSAGE_MAX:
+            raise PluginError(f"a message may have at most {MESSAGE_MAX >> 20} MiB", "too_large")
+        self._output.write(line)
         self._output.flush()

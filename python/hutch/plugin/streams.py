@@ -59,6 +59,11 @@ class Child:
                 self.process.stdin.write(data)
                 await self.process.stdin.drain()
 
+    def abandon(self) -> None:
+        """From now on, its output is read and dropped."""
+        self.is_followed = False
+        self.room.set()
+
     async def poll(self) -> Json:
         had_exited = self.process.returncode is not None
         if not self.news.is_set():
@@ -75,7 +80,7 @@ class Child:
         if self.work.done():
             self.work.result()
         if self.work.done() or (had_exited and (not size or self.left_after_exit < 0)):
-            self.is_followed = False
+            self.abandon()
             answer["returncode"] = self.process.returncode
         return answer
 
@@ -130,5 +135,7 @@ class Children:
                     raise OverflowError("the file or the folder is too large")
         finally:
             if "returncode" not in answer:
+                self.by_id[process["process"]].abandon()
+                self._forget_if_over(process["process"])
                 await self.kill(process)
         return answer | {name: encode(data) for name, data in output.items()}
