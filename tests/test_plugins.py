@@ -97,6 +97,7 @@ def test_sandboxes_wait_for_a_plugin_that_is_away(new_hutch):
     hutch.cli("shutdown")
     assert "is not loaded" in refusal(hutch, "start", "doomed")
     assert "ledger" not in providers(hutch)
+    assert "is not loaded" in hutch.api("GET", "/v1/routing")[1]["problem"]
     assert "is not loaded" in text_of(hutch.tool("read_file", {"path": "page"}, session="chat"))
     assert hutch.api("POST", "/v1/tools/ledger_stamp", {"times": 1})[0] == 404
     hutch.cli("rm", "doomed")
@@ -112,6 +113,19 @@ def test_what_a_killed_daemon_had_no_record_of_is_destroyed(new_hutch):
         eventually(lambda: list(hutch.home.glob("plugin-data/ledger/*/begun")))
         hutch.kill()
     hutch.start()
+    eventually(lambda: not folders(hutch))
+
+
+def test_a_sandbox_that_is_given_up_half_made_is_destroyed(new_hutch):
+    hutch = ledger(new_hutch)
+    assert plugins(hutch)["ledger"]["state"] == "loaded"
+    (hold := hutch.home / "plugin-data/ledger/hold").touch()
+    with hutch.popen("run", "-n", "true") as client:
+        eventually(lambda: folders(hutch))
+        assert "use --force" in refusal(hutch, "plugins", "reload", "ledger")
+        client.kill()
+    eventually(lambda: not list(hutch.home.glob("plugin-sandboxes/ledger/*")))
+    hold.unlink()
     eventually(lambda: not folders(hutch))
 
 
@@ -153,6 +167,7 @@ def test_tools_are_offered_on_their_provider_to_those_who_may_execute(new_hutch)
     assert [entry["outcome"] for entry in entries] == ["refused", "ok", *["failed"] * 3]
 
     call("python", code="pages = 41")
+    assert "at most 96 MiB" in text_of(call("python", code="print('\\1' * (17 << 20))"))
     assert text_of(call("python", code="print(pages + 1)")) == "42\n"
     assert call("python", code="1 / 0")["is_error"]
     assert call("shell", command="sleep 30", timeout=0.2)["data"]["timed_out"]
@@ -257,6 +272,7 @@ def test_a_plugin_in_sh_needs_only_exec(new_hutch):
     hutch.cli("cp", "-", "small:bytes", input=BYTES, text=False)
     assert hutch.cli("exec", "small", "cat", "bytes", text=False).stdout == BYTES
     assert hutch.cli("exec", "small", "-c", "exit 3", check=False).returncode == 3
+    assert hutch.json("info", "small")["network"]["mode"] == "unknown"
     assert "network policies" in refusal(hutch, "create", "--provider=posix", "--network=offline")
 
 
@@ -278,6 +294,17 @@ def test_a_plugin_that_breaks_fails_its_own_call_and_starts_again(new_hutch, com
     assert plugins(hutch)["posix"]["state"] == "crashed"
     assert "back" in hutch.cli(*call, '{"command": "echo back"}').stdout
     assert len(folders(hutch, "posix")) == 1
+
+
+def test_what_a_plugin_declares_after_a_crash_holds_at_once(new_hutch):
+    hutch = new_hutch(config={"sandbox": {"mode": "posix"}})
+    folder = posix(hutch, "posix")
+    (folder / "metadata.yaml").write_text("command: sh plugin.sh\n")
+    hutch.start().tool("shell", {"command": "crash"})
+    declared = json.loads((folder / "provider.json").read_text())
+    (folder / "provider.json").write_text(json.dumps(declared | {"isolated": False}))
+    assert "no isolation" in text_of(hutch.tool("read_file", {"path": "config"}, user="bob"))
+    assert "no isolation" in hutch.json("whoami", "--user", "bob")["problem"]
 
 
 @pytest.mark.slow

@@ -51,7 +51,7 @@ unsigned plugin_rank(Plugin *plugin);
 typedef bool PluginChange(Plugin *plugin, bool force, GError **error);
 PluginChange plugin_load, plugin_reload, plugin_unload;
 
-/* Counts the sandboxes that run on it. */
+/* Counts the sandboxes that run or are starting on it. */
 void plugin_use(Plugin *plugin);
 void plugin_unuse(Plugin *plugin);
 

@@ -70,22 +70,20 @@ static bool check_admitted(const PluginProvider *provider, const Offer *offer, c
                 provider->id);
 }
 
-static const char *what_is_lacking(const Wish *wish)
+static bool admit(Provider *provider, const char *holder, Wait wait, GError **error)
 {
-    const Resources *resources = wish->resources;
-    if (wish->image || (wish->mounts && wish->mounts->len))
-        return "images or mounts, other than in its plugin's settings";
-    if (resources->cpu > 0 || resources->memory || resources->pids)
-        return "limits on cpu, memory or pids";
-    return resources->network.mode != NETWORK_UNSET ? "network policies" : NULL;
+    const Offer *offer = offer_await((PluginProvider *)provider, wait, error);
+    return offer && check_admitted((PluginProvider *)provider, offer, holder, error);
 }
 
 static bool plan(Provider *provider, const Wish *wish, Plan *plan, G_GNUC_UNUSED Wait wait,
                  GError **error)
 {
-    const char *lacking = what_is_lacking(wish);
-    if (lacking)
-        return provider_lacks(provider, lacking, error);
+    if (wish->image || (wish->mounts && wish->mounts->len))
+        return provider_lacks(provider, "images or mounts, other than in its plugin's settings",
+                              error);
+    if (!provider_check_unconfined(provider, wish->resources, error))
+        return false;
     plan->workdir = g_strdup("/workspace");
     plan->shell = g_strdup("/bin/sh");
     plan->details = json_pack("{s:s?, s:s?, s:s?, s:s?}", "sandbox_name", wish->name, "user",
@@ -152,16 +150,20 @@ static bool look_back(PluginMachine *self, const Offer *offer, PluginProcess *pr
                            provider->id));
 }
 
-static bool boot(PluginMachine *self, Wait wait, GError **error)
+static bool boot_on(PluginMachine *self, Plugin *plugin, Wait wait, GError **error)
 {
     const PluginProvider *provider = provider_of(self);
-    const Offer *offer = offer_await(provider, wait, error);
+    g_autoptr(PluginProcess) process = plugin_acquire(plugin, error);
+    /* Asked only now, since a plugin that has just started again may have declared otherwise. */
+    const Offer *offer = process ? offer_await(provider, wait, error) : NULL;
     if (!offer || !check_admitted(provider, offer, self->user, error))
         return false;
-    g_autoptr(PluginProcess) process = plugin_acquire(offer->plugin, error);
+    if (offer->plugin != plugin)
+        return fail(error, ERROR_CONFLICT, "the provider \"%s\" has just been replaced; try again",
+                    provider->id);
     bool resume = false;
     /* The record comes first, so that no crash leaves a sandbox that nobody knows of. */
-    if (!process || !look_back(self, offer, process, &resume, error) || !save(self, NULL, error))
+    if (!look_back(self, offer, process, &resume, error) || !save(self, NULL, error))
         return false;
     json_t *params = compose_params(provider, offer, self->record);
     json_object_set_new(params, "resume", json_boolean(resume));
@@ -174,6 +176,18 @@ static bool boot(PluginMachine *self, Wait wait, GError **error)
     g_autoptr(Tether) tether = tether_new(offer, process, self->machine.handle, answer);
     return save(self, answer, error) && settle_workdir(self, tether, answer, wait, error) &&
            attach(self, tether, error);
+}
+
+/* It counts as running meanwhile, so that only a forced reload cuts it short. */
+static bool boot(PluginMachine *self, Wait wait, GError **error)
+{
+    const Offer *offer = offer_await(provider_of(self), wait, error);
+    if (!offer)
+        return false;
+    plugin_use(offer->plugin);
+    bool booted = boot_on(self, offer->plugin, wait, error);
+    plugin_unuse(offer->plugin);
+    return booted;
 }
 
 static bool start(Machine *machine, G_GNUC_UNUSED const MachineSpec *spec, GError **error)
@@ -390,11 +404,13 @@ static Profile profile(Provider *provider, Wait wait)
     if (!offer)
         return (Profile){provider->capabilities, .is_away = true};
     return (Profile){(const char *const *)offer->capabilities, offer->system_prompt, offer->tools,
-                     plugin_name(offer->plugin)};
+                     plugin_name(offer->plugin), .lacks_isolation = !offer->isolated};
 }
 
 const Provider plugin_provider_calls = {
+    .hides_network = true,
     .profile = profile,
+    .admit = admit,
     .plan = plan,
     .create = create,
     .adopt = adopt,

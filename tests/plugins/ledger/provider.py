@@ -125,6 +125,8 @@ class LedgerProvider:
         parts = self.plugin_config["test"]["parts"]
         booter = LedgerBooter(self.root / sandbox_id, parts, self.note)
         await booter.boot(session_id)
+        while (self.root / "hold").exists():
+            await asyncio.sleep(0.01)
         return booter
 
     async def destroy_booter(self, booter, record):
