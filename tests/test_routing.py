@@ -6,7 +6,7 @@ import pytest
 
 from docker_engine import IMAGE
 from harness import eventually
-from hutch import Endpoint, Forbidden, NotFound, runners
+from hutch import Endpoint, Forbidden, NotFound, Sandbox, runners
 from runner_support import Runner, free_port, open_port
 
 
@@ -60,6 +60,8 @@ def test_a_choice_comes_first_and_is_never_replaced(new_hutch):
             shell(hutch, "alice", "touch on-second")
         assert "second" in complaint(hutch, "alice")
         assert "away" in hutch.cli("runners", "list", "-u", "alice").stderr
+        who = hutch.json("whoami", "-u", "alice")
+        assert (who["runner"], who["problem"]) == ("second", "runner second is away")
         hutch.cli("runners", "assign", "second", "bob")
         assert "given to another user" in complaint(hutch, "alice")
         hutch.cli("runners", "use", "native", "-u", "alice")
@@ -87,15 +89,28 @@ def test_a_user_chooses_only_what_is_theirs_or_open(new_hutch):
         runners.use("native", user="alice", home=bob)
     assert runners.use("__docker__", home=bob).provider == "docker"
 
-    hutch.configure(sandbox={"template": "host", "providers": []})
+    hutch.configure(
+        sandbox={"template": "host", "providers": []}, computer_use={"members_execute": True}
+    )
     assert "sandbox.providers" in runners.routing(home=bob).problem
     assert runners.use("native", home=bob).problem is None
+    shell(hutch, "bob", "true")
+    (older,) = (each["id"] for each in hutch.json("list"))
+    by_tool = f"/v1/tools?user=bob&sandbox={older}"
+    assert hutch.api("GET", by_tool)[0] == 200
     assert runners.use("local", user="bob", home=hutch.home).provider == "local"
     assert "needs an admin" in complaint(hutch, "bob")
+    assert "has routed this user" in hutch.api("GET", by_tool)[1]["error"]["message"]
+    with pytest.raises(Forbidden, match="has routed this user"):
+        Sandbox.connect(older, home=bob)
 
 
-def test_the_mode_remote_needs_a_runner(new_hutch):
+def test_a_mode_that_leads_nowhere_says_so(new_hutch):
     hutch = new_hutch()
+    assert 'did you mean "docker"' in hutch.cli("config", "set", "sandbox.mode", "dokcer").stderr
+    doctor = hutch.cli("doctor", check=False)
+    assert 'failed   provider: sandbox.mode: there is no provider "dokcer"' in doctor.stdout
+    assert 'warning: sandbox.mode "dokcer"' in (hutch.home / "logs/hutchd.log").read_text()
     open_port(hutch, mode="remote")
     assert "no runner of this user is connected" in complaint(hutch, "alice")
 

@@ -113,7 +113,7 @@ Provider *registry_provider(const Registry *registry, const char *name, GError *
     return registry->more.find(registry->more.context, name)
                ?: fail_null(
                       error, ERROR_INVALID,
-                      "there is no provider \"%s\"; leave it out for the default, or see `hutch providers` and `hutch plugins`",
+                      "there is no provider \"%.100s\"; see `hutch providers` and `hutch plugins`",
                       name);
 }
 

@@ -5,8 +5,12 @@
 #define DOCKER_CHOICE "__docker__" /* as xbot writes it */
 #define CHOOSE_AGAIN "`hutch runners use` chooses another"
 
+enum {
+    LOADING_PATIENCE_MS = 3000
+};
+
 /* A user's record has "active_runner" as it was given, and the "provider" and "runner" that it
- * meant then, so that a runner or a plugin that takes the name later gets nobody's commands. It is
+ * meant then, so that a runner that later takes a provider's name gets nobody's commands. It is
  * "granted" if the operator made it. */
 struct Router {
     Database *database;
@@ -33,14 +37,25 @@ static json_t *choice_of(Router *router, const Principal *principal)
     return json_incref(json_object_get(router->users, principal->user));
 }
 
-static bool check_open_to_users(const Provider *provider, const Config *config, GError **error)
+static Profile profile_now(Provider *provider)
+{
+    return provider_profile(provider, wait_at_most(WAIT_FOREVER, 0));
+}
+
+static bool check_open_to_users(Provider *provider, const Config *config, GError **error)
 {
     const char *const *listed = (const char *const *)config->sandbox.providers;
-    return (listed ? g_strv_contains(listed, provider->name) : !provider->is_host) ||
+    return (listed ? g_strv_contains(listed, provider->name)
+                   : !profile_now(provider).lacks_isolation) ||
            g_str_equal(provider->name, config->sandbox.mode) ||
            fail(error, ERROR_FORBIDDEN,
                 "a user cannot choose the provider \"%s\", as sandbox.providers does not list it",
                 provider->name);
+}
+
+static bool is_granted(const json_t *choice)
+{
+    return json_is_true(json_object_get(choice, "granted"));
 }
 
 /* The settings and the runners may have changed since the choice was made. */
@@ -53,8 +68,8 @@ static Provider *provider_of_choice(const Sessions *sessions, const Principal *p
         return fail_null(error, ERROR_CONFLICT, "it has been removed, or given to another user");
     Provider *provider =
         registry_provider(sessions->preparer->registry, json_get_string(choice, "provider"), error);
-    return provider && (json_is_true(json_object_get(choice, "granted")) ||
-                        check_open_to_users(provider, config, error))
+    return provider &&
+                   (runner || is_granted(choice) || check_open_to_users(provider, config, error))
                ? provider
                : NULL;
 }
@@ -121,6 +136,40 @@ bool route_session(Session *session, GError **error)
                 "no runner of this user is connected; `hutch runners add` makes one");
 }
 
+bool router_check_named(Sessions *sessions, const Principal *principal, const Config *config,
+                        const Sandbox *sandbox, GError **error)
+{
+    if (principal_is_operator(principal) || !sandbox_seat(sandbox) ||
+        config->computer_use.runtime != RUNTIME_SANDBOX)
+        return true;
+    Provider *provider = sandbox_provider(sandbox);
+    const char *runner = json_get_string(sandbox_blueprint(sandbox)->machine.details, "runner");
+    json_auto_t *choice = choice_of(sessions->router, principal);
+    if (!is_granted(choice))
+        return runner || check_open_to_users(provider, config, error);
+    const char *chosen_runner = json_get_string(choice, "runner");
+    return (g_strcmp0(json_get_string(choice, "provider"), provider->name) == 0 &&
+            (!chosen_runner || g_strcmp0(chosen_runner, runner) == 0)) ||
+           fail(error, ERROR_FORBIDDEN,
+                "sandbox %s is on \"%s\", and the operator has routed this user to \"%s\"",
+                sandbox_id(sandbox), runner ?: provider->name,
+                json_get_string(choice, "active_runner"));
+}
+
+bool router_check_place(const Session *session, GError **error)
+{
+    const Principal *principal = &session->caller->principal;
+    Provider *provider = session->provider;
+    if (session->runner)
+        return runners_state(session->sessions->runners, principal_user(principal),
+                             session->runner) == RUNNER_CONNECTED ||
+               fail(error, ERROR_CONFLICT, "runner %s is away", session->runner);
+    if (!provider || !provider->admit)
+        return true;
+    return provider->admit(provider, principal_user(principal),
+                           wait_at_most(WAIT_FOREVER, LOADING_PATIENCE_MS), error);
+}
+
 static json_t *interpret(const Sessions *sessions, const Principal *principal, const char *choice)
 {
     bool is_docker = g_str_equal(choice, DOCKER_CHOICE);
@@ -129,7 +178,7 @@ static json_t *interpret(const Sessions *sessions, const Principal *principal, c
     const char *provider = is_docker ? "docker" : choice;
     return json_pack("{s:s, s:s, s:s*, s:b}", "active_runner", choice, "provider",
                      is_runner ? "remote" : provider, "runner", is_runner ? choice : NULL,
-                     "granted", principal->by_operator || is_runner);
+                     "granted", principal->by_operator);
 }
 
 bool router_choose(Sessions *sessions, const Principal *principal, const char *choice,
@@ -162,9 +211,8 @@ json_t *router_describe(Sessions *sessions, const Principal *principal)
     const Caller caller = {*principal};
     g_autoptr(Session) session = session_find(sessions, &caller, &problem);
     const char *runner = session ? session->runner : NULL;
-    if (runner &&
-        runners_state(sessions->runners, principal_user(principal), runner) != RUNNER_CONNECTED)
-        error_set(&problem, ERROR_CONFLICT, "runner %s is away", runner);
+    if (session)
+        router_check_place(session, &problem);
     return json_pack("{s:s?, s:s?, s:s?, s:o}", "active_runner",
                      json_get_string(choice, "active_runner"), "provider",
                      session && session->provider ? session->provider->name : NULL, "runner",
