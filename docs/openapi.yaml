@@ -1112,17 +1112,18 @@ components:
     Identity:
       type: object
       additionalProperties: false
-      required: [user, role, token, runtime, provider, on_host, may_execute, tools, problem]
+      required: [user, role, token, runtime, provider, runner, on_host, may_execute, tools, problem]
       properties:
         user: {type: [string, "null"]}
         role: {enum: [operator, admin, member]}
         token: {type: [string, "null"], description: The id of the request's token}
         runtime: {enum: [none, local, sandbox]}
         provider: {type: [string, "null"]}
-        on_host: {type: boolean}
+        runner: {type: [string, "null"]}
+        on_host: {type: boolean, description: Also for a plugin's provider that has no isolation}
         may_execute: {type: boolean}
         tools: {$ref: "#/components/schemas/Strings"}
-        problem: {type: [string, "null"], description: Why no tools can be offered}
+        problem: {type: [string, "null"], description: Why tool calls would fail}
     AuditEntry:
       type: object
       description: Each event has more keys; see access.md
@@ -1148,7 +1149,7 @@ components:
       type: object
       additionalProperties: false
       properties:
-        mode: {enum: [internet, offline, allowlist]}
+        mode: {enum: [internet, offline, allowlist, unknown], description: The last is only shown; it is a plugin's}
         allowed_hosts: {$ref: "#/components/schemas/Strings"}
         allow_cidrs: {$ref: "#/components/schemas/Strings"}
     Mount:

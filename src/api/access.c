@@ -1,6 +1,7 @@
 /* Who may come in, and who has: tokens, the listener, the audit log and the settings. */
 
 #include "api/handlers.h"
+#include "session/router.h"
 #include "tool/table.h"
 
 enum {
@@ -96,6 +97,16 @@ static json_t *new_check(const char *name, const char *status, const char *detai
                      json_from_text(detail), "fix", fix);
 }
 
+static void add_mode_check(const Api *api, json_t *checks)
+{
+    g_autoptr(GError) problem = NULL;
+    Provider *provider = provider_for_options(api->preparer, &(SandboxOptions){0}, &problem);
+    if (!provider || (provider->admit && !provider->admit(provider, NULL, WAIT_FOREVER, &problem)))
+        json_array_append_new(
+            checks, new_check("provider", "failed", problem->message,
+                              "load its plugin, or `hutch config set sandbox.mode` another"));
+}
+
 void add_access_checks(const Api *api, json_t *checks)
 {
     g_autoptr(GError) mistake = NULL;
@@ -103,6 +114,7 @@ void add_access_checks(const Api *api, json_t *checks)
         json_array_append_new(
             checks, new_check("settings", "failed", mistake->message,
                               "mend the file; until then, the last good settings still hold"));
+    add_mode_check(api, checks);
     json_auto_t *listener = listener_describe(api->listener);
     const char *url = json_get_string(listener, "url");
     const char *warning = json_get_string(listener, "warning");
@@ -132,20 +144,23 @@ bool get_whoami(Request *request, GError **error)
     g_autoptr(Config) config = settings_get(api->settings);
     g_autoptr(GError) problem = NULL;
     g_autoptr(Session) session = session_find(api->sessions, &caller, &problem);
-    json_t *tools = session ? name_tools(api->sessions, &caller, &problem) : json_array();
-    const Provider *provider = session ? session->provider : NULL;
+    bool is_open = session && router_check_place(session, &problem);
+    json_t *tools = is_open ? name_tools(api->sessions, &caller, &problem) : json_array();
+    Provider *provider = session ? session->provider : NULL;
+    bool on_host =
+        provider && provider_profile(provider, wait_at_most(WAIT_FOREVER, 0)).lacks_isolation;
     const char *role = principal_is_operator(principal)        ? "operator"
                        : principal_is_admin(principal, config) ? "admin"
                                                                : "member";
-    return respond_json(request, STATUS_OK,
-                        json_pack("{s:s?, s:s, s:s?, s:s, s:s?, s:b, s:b, s:o, s:o}", "user",
-                                  principal_user(principal), "role", role, "token",
-                                  *principal->token ? principal->token : NULL, "runtime",
-                                  runtime_names[config->computer_use.runtime], "provider",
-                                  provider ? provider->name : NULL, "on_host",
-                                  provider && provider->is_host, "may_execute",
-                                  provider && session->may_execute, "tools", tools, "problem",
-                                  json_from_text(problem ? problem->message : NULL)));
+    return respond_json(
+        request, STATUS_OK,
+        json_pack("{s:s?, s:s, s:s?, s:s, s:s?, s:s?, s:b, s:b, s:o, s:o}", "user",
+                  principal_user(principal), "role", role, "token",
+                  *principal->token ? principal->token : NULL, "runtime",
+                  runtime_names[config->computer_use.runtime], "provider",
+                  provider ? provider->name : NULL, "runner", session ? session->runner : NULL,
+                  "on_host", on_host, "may_execute", is_open && provider && session->may_execute,
+                  "tools", tools, "problem", json_from_text(problem ? problem->message : NULL)));
 }
 
 typedef struct {

@@ -1,4 +1,5 @@
 #include "api/handlers.h"
+#include "session/router.h"
 
 #define SANDBOX "/v1/sandboxes/{sandbox}"
 #define RUNNER "/v1/runners/{runner}"
@@ -116,7 +117,9 @@ Sandbox *requested_sandbox(const Request *request, GError **error)
     if (runtime == RUNTIME_NONE || (on_host && !host_is_open) ||
         !principal_may_execute(principal, config, on_host))
         return fail_null(error, ERROR_FORBIDDEN, "this user may reach that sandbox only by tools");
-    return g_steal_pointer(&sandbox);
+    return router_check_named(api->sessions, principal, config, sandbox, error)
+               ? g_steal_pointer(&sandbox)
+               : NULL;
 }
 
 bool respond_list(Request *request, unsigned status, const char *key, json_t *list)

@@ -76,8 +76,10 @@ static char *with_query(const char *route, const Invocation *invocation, OptionS
 static char *cell_may(const json_t *who, G_GNUC_UNUSED const char *key)
 {
     bool on_host = json_is_true(json_object_get(who, "on_host"));
-    if (!json_get_string(who, "provider"))
+    if (!json_array_size(json_object_get(who, "tools")))
         return g_strdup("use no tools");
+    if (json_get_string(who, "runner") && json_is_true(json_object_get(who, "may_execute")))
+        return g_strdup("run code on a runner");
     if (json_is_true(json_object_get(who, "may_execute")))
         return g_strdup(on_host ? "run code on the host" : "run code in a sandbox");
     return g_strdup(on_host ? "work on files in their own folders, but run no code"
@@ -91,6 +93,7 @@ bool do_whoami(Invocation *invocation, GError **error)
         {"Role", cell_text, "role"},
         {"Runtime", cell_text, "runtime"},
         {"Provider", cell_text, "provider"},
+        {"Runner", cell_text, "runner"},
         {"May", cell_may},
         {"Tools", cell_text, "tools"},
         {"Problem", cell_text, "problem"},

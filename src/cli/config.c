@@ -4,6 +4,7 @@
 #include "cli/print.h"
 #include "config/document.h"
 #include "config/file.h"
+#include "config/mode.h"
 
 /* Below a key, the rest is one name, as in images.mirrors.docker.io. */
 static char **split_key(const char *key)
@@ -18,13 +19,15 @@ static json_t *look_up(json_t *value, char *const *keys)
     return value;
 }
 
-static void warn_of_mistake(const char *path)
+static void warn_of_mistake(const char *home, const char *path)
 {
     g_autoptr(GError) mistake = NULL;
     g_autoptr(GString) text = config_file_read(path, &mistake);
     g_autoptr(Config) config = text ? config_file_interpret(path, text, &mistake) : NULL;
     if (!config)
         print_notice("warning: the file does not hold until this is mended: %s", mistake->message);
+    else if (!config_check_mode(config, home, &mistake))
+        print_notice("warning: %s", mistake->message);
 }
 
 static void print_keys(const char *prefix, json_t *object)
@@ -182,6 +185,6 @@ bool do_config(Invocation *invocation, GError **error)
     g_autofree char *path = config_file_path(home);
     if (!(reads ? show(invocation, path, error) : change(path, words[1], words[2], error)))
         return false;
-    warn_of_mistake(path);
+    warn_of_mistake(home, path);
     return true;
 }

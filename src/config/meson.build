@@ -8,6 +8,7 @@ config = declare_dependency(
       'document.c',
       'file.c',
       'metadata.c',
+      'mode.c',
       'resources.c',
       'server.c',
       'settings.c',

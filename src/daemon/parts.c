@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/mode.h"
 #include "provider/docker/docker.h"
 #include "provider/local/local.h"
 #include "provider/native/native.h"
@@ -69,6 +70,9 @@ bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
     g_autoptr(GError) failure = NULL;
     if (!runners_listen(parts->runners, &failure))
         g_warning("%s", failure->message);
+    g_autoptr(GError) slip = NULL;
+    if (!config_check_mode(config, home->path, &slip))
+        g_warning("%s", slip->message);
     if (g_strcmp0(config->sandbox.mode, "local") == 0)
         g_warning("sandbox.mode is \"local\": commands run on this host, with no isolation");
     if (!(parts->tokens = tokens_open(parts->store->database, parts->watcher, error)))

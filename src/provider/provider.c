@@ -74,8 +74,9 @@ void provider_complete(Provider *provider)
 
 Profile provider_profile(Provider *provider, Wait wait)
 {
-    return provider->profile ? provider->profile(provider, wait)
-                             : (Profile){provider->capabilities};
+    return provider->profile
+               ? provider->profile(provider, wait)
+               : (Profile){provider->capabilities, .lacks_isolation = provider->is_host};
 }
 
 bool machine_has(const Machine *machine, Feature feature)
@@ -115,4 +116,12 @@ bool provider_check_user(const Provider *provider, const char *user, GError **er
                 "cannot act as \"%s\": with no subordinate ids, a sandbox has no user but root; "
                 "`hutch doctor` says how to get some",
                 user);
+}
+
+bool provider_check_unconfined(const Provider *provider, const Resources *resources, GError **error)
+{
+    if (resources->cpu > 0 || resources->memory || resources->pids)
+        return provider_lacks(provider, "limits on cpu, memory or pids", error);
+    return resources->network.mode == NETWORK_UNSET ||
+           provider_lacks(provider, "network policies", error);
 }

@@ -118,9 +118,10 @@ typedef struct {
     json_t *tools;             /* its own: an array of {name, description, parameters}; or NULL */
     const char *plugin;        /* or NULL */
     bool is_away;
+    bool lacks_isolation;
 } Profile;
 
-/* These may be NULL: profile, rename, call, capabilities, plan, diagnose, check_limits,
+/* These may be NULL: profile, admit, rename, call, capabilities, plan, diagnose, check_limits,
  * environment, sweep, idle, measure, freeze, go_offline, enforcers, count, capture and
  * check_reachable. */
 struct Provider {
@@ -128,10 +129,14 @@ struct Provider {
     bool has_users;                  /* else every user of a machine is its root */
     bool is_host;                    /* its commands run on this machine, with no isolation */
     bool one_per_user;               /* a user's sessions share one sandbox */
+    bool hides_network;              /* what its machines can reach is not known */
     const char *const *capabilities; /* by default "shell", "python" and "filesystem" */
 
     /* For one whose offer changes; see provider_profile(). */
     Profile (*profile)(Provider *provider, Wait wait);
+
+    /* Fails as `create` would for this user, where that is known without trying. */
+    bool (*admit)(Provider *provider, const char *holder, Wait wait, GError **error);
 
     /* Takes the place of a template. It refuses what it cannot honour, such as a network policy. */
     bool (*plan)(Provider *provider, const Wish *wish, Plan *plan, Wait wait, GError **error);
@@ -229,3 +234,7 @@ bool provider_lacks(const Provider *provider, const char *what, GError **error);
 /* Refuses a user that a caller names, where it is empty or where that user would be root in all but
  * name. */
 bool provider_check_user(const Provider *provider, const char *user, GError **error);
+
+/* For a plan. Refuses every limit and network policy. */
+bool provider_check_unconfined(const Provider *provider, const Resources *resources,
+                               GError **error);

@@ -28,6 +28,14 @@ static json_t *describe_limits(const Sandbox *sandbox)
                      "pids", describe_limit(json_integer(limits->pids), by.pids));
 }
 
+static json_t *describe_network(const Sandbox *sandbox)
+{
+    json_t *network = network_policy_to_json(&sandbox->blueprint->machine.resources.network);
+    if (sandbox->provider->hides_network)
+        json_object_set_new(network, "mode", json_string("unknown"));
+    return network;
+}
+
 static json_t *describe_settings(Sandbox *sandbox)
 {
     HOLD(&sandbox->mutex);
@@ -42,9 +50,8 @@ static json_t *describe_settings(Sandbox *sandbox)
         "detached", !sandbox->owner, "owner_pid",
         sandbox->owner ? json_integer(owner_pid(sandbox->owner)) : NULL, "user",
         json_from_text(blueprint->user), "workdir", json_from_text(blueprint->workdir), "network",
-        network_policy_to_json(&blueprint->machine.resources.network), "mounts",
-        mounts_to_json(blueprint->machine.mounts), "limits", describe_limits(sandbox), "forwards",
-        forwards_to_json(sandbox), "controls",
+        describe_network(sandbox), "mounts", mounts_to_json(blueprint->machine.mounts), "limits",
+        describe_limits(sandbox), "forwards", forwards_to_json(sandbox), "controls",
         blueprint->controls ? json_incref(blueprint->controls) : json_object(), "holder",
         sandbox->holder, "session", json_get_string(sandbox->seat, "session"), "runner",
         json_get_string(blueprint->machine.details, "runner"));

@@ -95,7 +95,10 @@ static bool find_named(Session *session, GError **error)
     if (g_strcmp0(sandbox_holder(session->sandbox), user_of(session)) != 0)
         return fail(error, ERROR_FORBIDDEN, "sandbox %s is another user's; act for that user",
                     caller->sandbox);
-    return !session->provider->is_host || (host_is_open && !session->is_fenced) ||
+    if (!session->provider->is_host)
+        return router_check_named(session->sessions, &caller->principal, session->config,
+                                  session->sandbox, error);
+    return (host_is_open && !session->is_fenced) ||
            fail(error, ERROR_FORBIDDEN, "sandbox %s is the host itself", caller->sandbox);
 }
 

@@ -38,24 +38,16 @@ static const Local *local_of(const Machine *machine)
     return (const Local *)machine->provider;
 }
 
-static const char *what_is_lacking(const Wish *wish)
-{
-    const Resources *resources = wish->resources;
-    if (wish->image)
-        return "images";
-    if (wish->mounts && wish->mounts->len && !wish->fenced)
-        return "mounts, as its commands see the host's files already";
-    if (resources->cpu > 0 || resources->memory || resources->pids)
-        return "limits on cpu, memory or pids";
-    return resources->network.mode != NETWORK_UNSET ? "network policies" : NULL;
-}
-
 static bool plan(Provider *provider, const Wish *wish, Plan *plan, G_GNUC_UNUSED Wait wait,
                  GError **error)
 {
-    const char *lacking = what_is_lacking(wish);
-    if (lacking)
-        return provider_lacks(provider, lacking, error);
+    if (wish->image)
+        return provider_lacks(provider, "images", error);
+    if (wish->mounts && wish->mounts->len && !wish->fenced)
+        return provider_lacks(provider, "mounts, as its commands see the host's files already",
+                              error);
+    if (!provider_check_unconfined(provider, wish->resources, error))
+        return false;
     plan->user = g_strdup(g_get_user_name());
     plan->workdir = g_strdup(g_get_home_dir());
     /* The user's own shell is for terminals: it may be one that does not speak sh. */
