@@ -191,6 +191,7 @@ def test_a_token_reaches_only_the_sandboxes_that_it_made(bay):
 def test_calls_are_checked_and_audited(bay):
     async def scenario(sandbox):
         await sandbox.filesystem.upload("f", b"x")
+        await sandbox.shell.exec("ls /missing")
         bay.hutch.configure(sandbox=CONFIG["sandbox"])
         try:
             with pytest.raises(errors.ForbiddenError, match="admin"):
@@ -200,8 +201,10 @@ def test_calls_are_checked_and_audited(bay):
         entries = bay.hutch.api("GET", f"/v1/audit?session={sandbox.id}")[1]["entries"]
         assert [(each["user"], each["tool"], each["outcome"]) for each in entries] == [
             ("bot", "upload_file", "ok"),
+            ("bot", "shell", "failed"),
             ("bot", "shell", "refused"),
         ]
+        assert entries[1]["error"] is None
 
     bay.in_sandbox(scenario)
 

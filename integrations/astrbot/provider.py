@@ -3,7 +3,6 @@
 from typing import Any
 
 from astrbot.api.star import Context
-
 from hutch import AsyncSandbox, Endpoint, NotFound
 
 from .booters.hutch import HutchBooter
@@ -40,7 +39,15 @@ class HutchProvider:
     def __init__(self, context: Context, plugin_config: Record) -> None:
         self.context = context
         self.plugin_config = plugin_config
-        self.capabilities = {"shell", "python", "filesystem", "gui", "screenshot", "mouse", "keyboard"}
+        self.capabilities = {
+            "shell",
+            "python",
+            "filesystem",
+            "gui",
+            "screenshot",
+            "mouse",
+            "keyboard",
+        }
         self.tool_names = {tool.name for tool in TOOLS}
 
     def build_create_config(self, context: Context, session_id: str) -> Record:

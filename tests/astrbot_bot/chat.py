@@ -1,4 +1,4 @@
-"""Calls AstrBot's own tools as its agent would in one chat, with the settings of docs/astrbot.md."""
+"""Calls AstrBot's own tools as its agent would, with the settings of docs/astrbot.md."""
 
 import asyncio
 import json
@@ -9,9 +9,8 @@ from types import SimpleNamespace
 import relay
 from astrbot.core.computer import computer_client
 from astrbot.core.tools import computer_tools as tools
-from PIL import Image
-
 from astrbot_sandbox_hutch.main import HutchPlugin
+from PIL import Image
 
 SETTINGS = {
     "computer_use_runtime": "sandbox",

@@ -35,8 +35,9 @@ class Shell(Component):
         if background:
             process = await self.sandbox.exec(line, cwd=cwd, env=env, background=True)
             await process.close()
-            note = f"The command runs in the background, with the pid {process.pid}."
-            return {"success": True, "stdout": note, "stderr": "", "pid": process.pid}
+            [pid] = [each.pid for each in await self.sandbox.processes() if each.id == process.id]
+            note = f"The command runs in the background, with the pid {pid}."
+            return {"success": True, "stdout": note, "stderr": "", "pid": pid}
         result = await self.sandbox.run(line, cwd=cwd, env=env, timeout=timeout or 300)
         return {
             "success": result.returncode == 0,
@@ -86,7 +87,11 @@ class Files(Component):
         return {"success": True, "path": path}
 
     async def read_file(
-        self, path: str, encoding: str = "utf-8", offset: int | None = None, limit: int | None = None
+        self,
+        path: str,
+        encoding: str = "utf-8",
+        offset: int | None = None,
+        limit: int | None = None,
     ) -> Result:
         lines = (await self._read(path, encoding)).splitlines(keepends=True)
         return {"success": True, "path": path, "content": "".join(lines[offset:][:limit])}
@@ -129,7 +134,9 @@ class Files(Component):
         context = [f"-A{after_context}"] if after_context else []
         context += [f"-B{before_context}"] if before_context else []
         common = ["-H", "-n", *context, "-e", pattern, "--", path or "."]
-        result = await self.sandbox.run(["rg", f"--glob={glob}", *common] if glob else ["rg", *common], timeout=30)
+        result = await self.sandbox.run(
+            ["rg", f"--glob={glob}", *common] if glob else ["rg", *common], timeout=30
+        )
         if result.returncode == 127:
             argv = ["grep", "-rIE", f"--include={glob or '*'}", *common]
             result = await self.sandbox.run(argv, timeout=30)

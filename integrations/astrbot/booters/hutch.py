@@ -8,7 +8,6 @@ from typing import Any
 from astrbot.api import logger
 from astrbot.core.computer import computer_client
 from astrbot.core.computer.booters.base import ComputerBooter
-
 from hutch import AsyncSandbox, NotFound, SandboxError
 
 from .components import Files, Gui, Python, Shell

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from mcp.types import CallToolResult
+
 from astrbot.core.agent.tool import FunctionTool
 from astrbot.core.computer.computer_client import get_booter
 from astrbot.core.computer.sandbox_tool_binding import sandbox_provider_tool
 from astrbot.core.tools.computer_tools.util import check_admin_permission
-from mcp.types import CallToolResult
-
 from hutch import SandboxError
 
 from ..booters.hutch import HutchBooter
@@ -17,9 +17,8 @@ PROVIDER_ID = "hutch"
 MOUSE_ACTIONS = ["click", "double_click", "right_click", "middle_click", "move", "drag", "scroll"]
 
 
-def schema(*required: str, **properties: dict[str, Any]) -> Any:
-    whole = {"type": "object", "properties": properties, "required": list(required)}
-    return field(default_factory=lambda: whole)
+def schema(*required: str, **properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(required)}
 
 
 def integer(description: str) -> dict[str, Any]:
@@ -40,7 +39,9 @@ class DesktopTool(FunctionTool):
             result = await booter.sandbox.call(self.name.removeprefix("hutch_"), arguments)
         except SandboxError as error:
             return f"error: {error}"
-        return CallToolResult.model_validate({"content": result.content, "isError": result.is_error})
+        return CallToolResult.model_validate(
+            {"content": result.content, "isError": result.is_error}
+        )
 
 
 @sandbox_provider_tool(PROVIDER_ID)
@@ -48,7 +49,7 @@ class DesktopTool(FunctionTool):
 class Screenshot(DesktopTool):
     name: str = "hutch_screenshot"
     description: str = "See the sandbox's desktop."
-    parameters: dict[str, Any] = schema()
+    parameters: dict[str, Any] = field(default_factory=schema)
 
 
 @sandbox_provider_tool(PROVIDER_ID)
@@ -56,16 +57,18 @@ class Screenshot(DesktopTool):
 class Mouse(DesktopTool):
     name: str = "hutch_mouse"
     description: str = "Use the mouse at a point of the screenshot, and see the screen afterwards."
-    parameters: dict[str, Any] = schema(
-        "x",
-        "y",
-        action={"type": "string", "enum": MOUSE_ACTIONS, "description": "By default, click."},
-        x=integer("Pixels from the left."),
-        y=integer("Pixels from the top."),
-        to_x=integer("Where a drag ends."),
-        to_y=integer("Where a drag ends."),
-        direction={"type": "string", "enum": ["down", "up", "left", "right"]},
-        amount=integer("Notches to scroll."),
+    parameters: dict[str, Any] = field(
+        default_factory=lambda: schema(
+            "x",
+            "y",
+            action={"type": "string", "enum": MOUSE_ACTIONS, "description": "By default, click."},
+            x=integer("Pixels from the left."),
+            y=integer("Pixels from the top."),
+            to_x=integer("Where a drag ends."),
+            to_y=integer("Where a drag ends."),
+            direction={"type": "string", "enum": ["down", "up", "left", "right"]},
+            amount=integer("Notches to scroll."),
+        )
     )
 
 
@@ -74,9 +77,14 @@ class Mouse(DesktopTool):
 class Keyboard(DesktopTool):
     name: str = "hutch_keyboard"
     description: str = "Type text or press keys on the desktop, and see the screen afterwards."
-    parameters: dict[str, Any] = schema(
-        text={"type": "string", "description": "Text in any script."},
-        keys={"type": "string", "description": 'One key or chord, such as "enter" or "ctrl+s".'},
+    parameters: dict[str, Any] = field(
+        default_factory=lambda: schema(
+            text={"type": "string", "description": "Text in any script."},
+            keys={
+                "type": "string",
+                "description": 'One key or chord, such as "enter" or "ctrl+s".',
+            },
+        )
     )
 
 

@@ -54,7 +54,7 @@ static void conclude(Call *call, const GString *output, const GString *problem, 
 {
     call_set(call, "success", json_boolean(!call->is_error));
     call_set(call, "output", trimmed(output));
-    call_set(call, "error", problem->len ? trimmed(problem) : json_null());
+    call_set(call, "problem", problem->len ? trimmed(problem) : json_null());
     call_set(call, "execution_time_ms", json_integer(now_ms() - start));
 }
 
@@ -153,12 +153,24 @@ static const Tool python = {
     .run = run_python,
 };
 
+/* In a call's data, "error" is for Hutch's own failure, which the audit log keeps whole. */
+static bool execute(Request *request, const Tool *tool, GError **error)
+{
+    g_auto(Visit) visit = {0};
+    json_t *data = visit_begin(&visit, request, error)
+                       ? visit_call(&visit, tool, request_body(request, error), error)
+                       : NULL;
+    json_object_set(data, "error", json_object_get(data, "problem"));
+    json_object_del(data, "problem");
+    return respond_json(request, STATUS_OK, data);
+}
+
 bool bay_post_shell(Request *request, GError **error)
 {
-    return respond_by_tool(request, &shell, request_body(request, error), error);
+    return execute(request, &shell, error);
 }
 
 bool bay_post_python(Request *request, GError **error)
 {
-    return respond_by_tool(request, &python, request_body(request, error), error);
+    return execute(request, &python, error);
 }

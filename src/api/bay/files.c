@@ -23,6 +23,14 @@ static json_t *read_query(const Request *request, GError **error)
     return read ? json_pack("{s:o}", "path", json_from_text(path)) : NULL;
 }
 
+static bool respond_by_tool(Request *request, const Tool *tool, GError **error)
+{
+    g_auto(Visit) visit = {0};
+    return visit_begin(&visit, request, error) &&
+           respond_json(request, STATUS_OK,
+                        visit_call(&visit, tool, read_query(request, error), error));
+}
+
 static FileRequest request_of(const void *arguments)
 {
     return (FileRequest){.path = ((const Arguments *)arguments)->path, .length = UINT64_MAX};
@@ -46,7 +54,7 @@ static bool run_read(Call *call, const void *arguments, GError **error)
 bool bay_get_file(Request *request, GError **error)
 {
     static const Tool tool = FILE_TOOL("read_file", run_read);
-    return respond_by_tool(request, &tool, read_query(request, error), error);
+    return respond_by_tool(request, &tool, error);
 }
 
 bool bay_put_file(Request *request, GError **error)
@@ -70,7 +78,7 @@ static bool run_delete(Call *call, const void *arguments, GError **error)
 bool bay_delete_file(Request *request, GError **error)
 {
     static const Tool tool = FILE_TOOL("delete_file", run_delete);
-    return respond_by_tool(request, &tool, read_query(request, error), error);
+    return respond_by_tool(request, &tool, error);
 }
 
 static json_t *describe_entry(const json_t *entry, const char *folder)
@@ -98,7 +106,7 @@ static bool run_list(Call *call, const void *arguments, GError **error)
 bool bay_get_directory(Request *request, GError **error)
 {
     static const Tool tool = FILE_TOOL("list_folder", run_list);
-    return respond_by_tool(request, &tool, read_query(request, error), error);
+    return respond_by_tool(request, &tool, error);
 }
 
 /* AstrBot takes the slash off an absolute path, so what the workspace lacks is looked for at the

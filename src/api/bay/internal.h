@@ -70,9 +70,6 @@ json_t *unless_error(json_t *result, GError **error);
 /* Takes over `arguments`, which are NULL after a failure. Gives the call's data. */
 json_t *visit_call(Visit *visit, const Tool *tool, json_t *arguments, GError **error);
 
-/* A whole request, whose response is the tool's data. Takes over `arguments` in the same way. */
-bool respond_by_tool(Request *request, const Tool *tool, json_t *arguments, GError **error);
-
 /* For the keys that only feed Bay's history of executions, which Hutch does not keep. */
 FieldReader read_unused;
 #define HISTORY_FIELDS                                                                             \

@@ -28,7 +28,7 @@ Visit *visit_of(const Call *call)
 json_t *unless_error(json_t *result, GError **error)
 {
     const json_t *failure = json_object_get(json_object_get(result, "data"), "error");
-    if (!json_is_object(failure))
+    if (!failure)
         return result;
     error_set(error, error_kind_from_name(json_get_string(failure, "code")), "%s",
               json_get_string(failure, "message"));
@@ -44,14 +44,6 @@ json_t *visit_call(Visit *visit, const Tool *tool, json_t *arguments, GError **e
     json_auto_t *result = unless_error(
         tools_call_own(visit->sessions, &visit->caller, tool, owned, visit->wait, error), error);
     return json_incref(json_object_get(result, "data"));
-}
-
-bool respond_by_tool(Request *request, const Tool *tool, json_t *arguments, GError **error)
-{
-    json_auto_t *owned = arguments;
-    g_auto(Visit) visit = {0};
-    return owned && visit_begin(&visit, request, error) &&
-           respond_json(request, STATUS_OK, visit_call(&visit, tool, json_incref(owned), error));
 }
 
 bool read_unused(G_GNUC_UNUSED const Field *field, G_GNUC_UNUSED json_t *value,
