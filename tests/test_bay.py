@@ -241,8 +241,8 @@ def test_sandboxes_stop_when_idle_and_expire(new_hutch):
     bay = Bay(new_hutch(config=CONFIG | {"sandbox": sandbox, "bay": {"orphan_timeout": 3}}))
 
     async def scenario(client):
-        kept = await settled(await client.create_sandbox(ttl=0))
         orphan, brief = [await client.create_sandbox(ttl=ttl) for ttl in (0, 1)]
+        kept = await settled(await client.create_sandbox(ttl=0))
         assert orphan.expires_at is None
         assert (brief.expires_at - brief.created_at).total_seconds() == 1
         deadline = time.monotonic() + 30
