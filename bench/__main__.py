@@ -17,7 +17,7 @@ from pathlib import Path
 import hutch
 from hutch import Sandbox
 
-from . import desktop, peers, runner
+from . import bay, desktop, peers, runner
 from .docker import compare_with_docker_exec
 from .measure import Action, Contender, compare, process
 from .tools import compare_tools
@@ -149,6 +149,9 @@ class Bench:
     def runner(self) -> None:
         runner.measure(self.program, self.scratch, self.configure)
 
+    def bay(self) -> None:
+        bay.measure(self.program, self.configure)
+
     def forget_snapshots(self) -> None:
         for snapshot in hutch.snapshots():
             hutch.remove_snapshot(snapshot)
@@ -171,6 +174,7 @@ def main(programs: str, *wanted: str) -> None:
             bench.desktop,
             bench.docker,
             bench.runner,
+            bench.bay,
         ]
         try:
             bench.cli("setup", "--template", "coding")

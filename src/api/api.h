@@ -2,6 +2,7 @@
 #pragma once
 
 #include "access/listener.h"
+#include "api/bay/bay.h"
 #include "api/mcp-calls.h"
 #include "plugin/plugins.h"
 #include "session/session.h"
@@ -19,6 +20,7 @@ typedef struct {
     Plugins *plugins;
     McpCalls mcp_calls;
     Runners *runners;
+    BayStarts *bay_starts;
 } Api;
 
 extern const Route api_routes[];

@@ -65,13 +65,17 @@ static ssize_t read_from_guest(void *guest, void *data, size_t size)
     return got;
 }
 
+bool respond_from_guest(Request *request, const char *content_type, Conversation *guest)
+{
+    return respond_stream(request, content_type,
+                          (BodySource){read_from_guest, (GDestroyNotify)conversation_free, guest});
+}
+
 static bool download(Request *request, const Call *call, MessageType type, const char *content_type,
                      GError **error)
 {
     Conversation *guest = files_open(call->sandbox, type, call->request, call->wait, error);
-    return guest &&
-           respond_stream(request, content_type,
-                          (BodySource){read_from_guest, (GDestroyNotify)conversation_free, guest});
+    return guest && respond_from_guest(request, content_type, guest);
 }
 
 static bool write_to_guest(void *guest, const void *data, size_t size, GError **error)

@@ -43,7 +43,8 @@ Handler get_controls, get_control, post_control;
 /* streams.c */
 Handler get_run, get_exec, get_attach;
 
-/* files.c */
+/* files.c. The first takes over a conversation that sends DATA. */
+bool respond_from_guest(Request *request, const char *content_type, Conversation *guest);
 Handler get_file, put_file, delete_file, get_stat, get_listing, post_mkdir, get_archive,
     put_archive;
 

@@ -139,6 +139,11 @@ static const Field fields[] = {
         KEY(sandbox, auth_token, read_nonempty),
         KEY(sandbox, public_url, read_nonempty),
         KEY(sandbox, ws_port, read_integer, .max = UINT16_MAX)),
+    SECTION("bay",
+        KEY(bay, template, read_template),
+        KEY(bay, max_running, read_integer, .min = 1),
+        KEY(bay, max_kept, read_integer, .min = 1),
+        KEY(bay, orphan_timeout, read_duration, .min = 1000)),
     SECTION("store",
         KEY(store, budget, read_size)),
     SECTION("images",
@@ -167,6 +172,7 @@ static Config *config_new(void)
                     .max_running_per_user = 4,
                     .max_kept_per_user = 100,
                     .docker_image = g_strdup("ubuntu:22.04")},
+        .bay = {.max_running = 64, .max_kept = 1000, .orphan_timeout = 24L * 60 * 60 * 1000},
         .store.budget = 20ULL << 30,
         .images.mirrors =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev),
@@ -229,6 +235,7 @@ static void config_clear(void *pointer)
     fields_clear(fields, config);
     server_config_clear(&config->server);
     g_free(config->controls.python);
+    g_free(config->bay.template);
     g_strfreev(config->computer_use.admins);
     g_strfreev(config->computer_use.exchange_folders);
     network_policy_clear(&config->sandbox.resources.network);

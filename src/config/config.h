@@ -40,6 +40,10 @@ typedef struct {
         int64_t ws_port;
     } sandbox;
     struct {
+        char *template; /* of the profile "python-default"; NULL for sandbox.template */
+        int64_t max_running, max_kept, orphan_timeout;
+    } bay;
+    struct {
         uint64_t budget; /* for layers, in bytes */
     } store;
     struct {

@@ -90,6 +90,9 @@ bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
     ServerOptions options = {api_routes, &parts->api, admit_socket_owner, .audit = parts->audit};
     parts->api.runners = parts->runners;
     parts->api.plugins = parts->plugins;
+    options.foreign = &bay_api;
+    if (!(parts->api.bay_starts = bay_starts_new(parts->sessions, error)))
+        return false;
     parts->api.tokens = parts->tokens;
     parts->api.listener = listener_new(options, parts->settings, parts->tokens);
     /* A daemon that a command has started must serve that command, whoever has its port. */
@@ -107,6 +110,7 @@ void parts_stop(Parts *parts)
     listener_stop(parts->api.listener);
     server_stop(parts->server);
     listener_free(parts->api.listener);
+    bay_starts_free(parts->api.bay_starts);
     sessions_close(parts->sessions);
     if (parts->preparer)
         close(parts->lifeline[0]);

@@ -3,6 +3,7 @@ http = declare_dependency(
     'http',
     files(
       'connections.c',
+      'form.c',
       'progress.c',
       'request.c',
       'server.c',

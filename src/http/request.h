@@ -40,7 +40,7 @@ bool request_read_query(const Request *request, const Field *fields, void *targe
 FieldReader read_query_bool;
 FieldReader read_query_count; /* uint64_t */
 
-/* Where a body that is a stream goes. The response is 204 once `finish` has succeeded. */
+/* Where a body that is a stream goes. Unless `finish` responds, its success gives 204. */
 typedef struct {
     bool (*write)(void *target, const void *data, size_t size, GError **error);
     bool (*finish)(void *target, GError **error);

@@ -48,10 +48,18 @@ static bool take_route(Request *request, const Route *route, const Segment *segm
     return true;
 }
 
+static const ForeignApi *foreign_api_of(const Request *request)
+{
+    const ForeignApi *api = request->server->options.foreign;
+    return api && g_str_has_prefix(request->path, api->prefix) ? api : NULL;
+}
+
 static bool find_route(Request *request, const char *method, const char *path, GError **error)
 {
     g_autoptr(GString) others = g_string_new(NULL);
-    for (const Route *route = request->server->options.routes; route->method; route++) {
+    const ForeignApi *foreign = foreign_api_of(request);
+    const Route *routes = foreign ? foreign->routes : request->server->options.routes;
+    for (const Route *route = routes; route->method; route++) {
         Segment segments[SEGMENTS_MAX] = {0};
         if (!match(route->path, path, segments))
             continue;
@@ -125,7 +133,8 @@ static bool take_body(Request *request, const char *data, size_t size, GError **
 static bool finish(Request *request, GError **error)
 {
     if (request->sink.finish)
-        return request->sink.finish(request->sink.target, error) && respond_nothing(request);
+        return request->sink.finish(request->sink.target, error) &&
+               (request->response || respond_nothing(request));
     return ((request->route->flags & TAKES_BODY) ||
             request_read_body(request, no_fields, NULL, error)) &&
            request->route->handler(request, error);
@@ -146,13 +155,16 @@ static void audit_failure(const Request *request, const GError *error)
                            is_refusal ? "refused" : "failed", "error", json_from_error(error)));
 }
 
-static json_t *report(const Request *request, const GError *error)
+static json_t *report(const Request *request, const GError *error, unsigned *status)
 {
     if (request->server->options.audit && !request->audits_itself)
         audit_failure(request, error);
     if (error_kind(error) == ERROR_INTERNAL)
         g_warning("%s", error->message);
-    return json_pack("{s:o}", "error", json_from_error(error));
+    const ForeignApi *foreign = foreign_api_of(request);
+    *status = error_kind_status(error_kind(error));
+    return foreign ? foreign->describe_error(error, request->route != NULL, status)
+                   : json_pack("{s:o}", "error", json_from_error(error));
 }
 
 static enum MHD_Result answer(Request *request)
@@ -161,7 +173,9 @@ static enum MHD_Result answer(Request *request)
     if (!finish(request, &error)) {
         if (!error)
             error_set(&error, ERROR_INTERNAL, "the answer could not be written as JSON");
-        respond_json(request, error_kind_status(error_kind(error)), report(request, error));
+        unsigned status = 0;
+        json_t *body = report(request, error, &status);
+        respond_json(request, status, body);
     }
     const GPtrArray *headers = request->headers;
     for (unsigned i = 0; headers && i < headers->len; i += 2)
@@ -202,8 +216,8 @@ static bool send_all(Transport transport, const GString *text, Wait wait)
  * response in the middle of a body, so this one goes past it. */
 static enum MHD_Result refuse(Request *request, const GError *error)
 {
-    unsigned status = error_kind_status(error_kind(error));
-    json_auto_t *object = report(request, error);
+    unsigned status = 0;
+    json_auto_t *object = report(request, error, &status);
     g_autofree char *body = json_text(object);
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "HTTP/1.1 %u %s\r\n", status, MHD_get_reason_phrase_for(status));

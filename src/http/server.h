@@ -23,6 +23,15 @@ typedef struct {
     unsigned flags;
 } Route;
 
+/* Another project's API, which has all the paths below a prefix. */
+typedef struct {
+    const char *prefix;  /* such as "/name/" */
+    const Route *routes; /* their paths have the prefix */
+
+    /* The body of a failure's response. It may change `status`. */
+    json_t *(*describe_error)(const GError *error, bool has_route, unsigned *status);
+} ForeignApi;
+
 typedef struct Server Server;
 
 /* Says whom a request is from, or refuses it. Only its headers have come, and it has no route yet.
@@ -44,6 +53,8 @@ typedef struct {
 
     /* Anyone can connect, so connections that have not been admitted yet are few and short. */
     bool meets_strangers;
+
+    const ForeignApi *foreign; /* may be NULL */
 } ServerOptions;
 
 /* Takes over `listener`. */

@@ -11,6 +11,7 @@ typedef struct {
     Sandbox *sandbox; /* NULL until it has been made */
     bool is_opening;  /* one caller is making or waking it, and the others wait */
     bool has_room;    /* that caller has been counted */
+    bool is_pooled;
 } Seat;
 
 struct Seats {
@@ -55,8 +56,9 @@ typedef struct {
     int64_t idle_since;
 } Census;
 
-/* Of one user's seats, or with NULL of all. */
-static Census count(Seats *seats, const char *user)
+/* Of the seats that are pooled or not as `like` is, and of those only one user's. NULL means all.
+ */
+static Census count(Seats *seats, const Seat *like, const char *user)
 {
     Census census = {.idle_since = IN_USE};
     g_hash_table_foreach_remove(seats->by_key, is_vacant, NULL);
@@ -64,7 +66,8 @@ static Census count(Seats *seats, const char *user)
     g_hash_table_iter_init(&all, seats->by_key);
     for (void *pointer; g_hash_table_iter_next(&all, NULL, &pointer);) {
         const Seat *seat = pointer;
-        if (user && g_strcmp0(seat->user, user) != 0)
+        if ((like && seat->is_pooled != like->is_pooled) ||
+            (user && g_strcmp0(seat->user, user) != 0))
             continue;
         bool runs = state_of(seat) <= SANDBOX_PAUSED;
         int64_t idle_since = runs && !seat->is_opening ? sandbox_idle_since(seat->sandbox) : IN_USE;
@@ -110,7 +113,7 @@ static void stop_the_idle(void *pointer)
         return;
     seats->alarm_time = INT64_MAX;
     Census census;
-    while ((census = count(seats, NULL)).idlest && timeout &&
+    while ((census = count(seats, NULL, NULL)).idlest && timeout &&
            census.idle_since <= wall_clock_ms() - timeout)
         stop_idlest(seats, &census);
     if (census.running)
@@ -134,8 +137,10 @@ Seats *seats_open(Registry *registry, Settings *settings, Watcher *watcher)
     g_autoptr(GPtrArray) seated = seats_list(seats, &PRINCIPAL_OPERATOR);
     for (unsigned i = 0; i < seated->len; i++) {
         Sandbox *sandbox = sandbox_ref(seated->pdata[i]);
-        add_seat(seats, json_get_string(sandbox_seat(sandbox), "key"), sandbox_holder(sandbox),
-                 sandbox);
+        const json_t *claim = sandbox_seat(sandbox);
+        Seat *seat =
+            add_seat(seats, json_get_string(claim, "key"), sandbox_holder(sandbox), sandbox);
+        seat->is_pooled = json_object_get(claim, "pooled") != NULL;
     }
     stop_the_idle(seats);
     return seats;
@@ -161,16 +166,35 @@ Sandbox *seats_find(Seats *seats, const char *key)
     return seat && state_of(seat) != SANDBOX_DELETED ? sandbox_ref(seat->sandbox) : NULL;
 }
 
-static bool make_room(Seats *seats, Seat *seat, const Config *config, GError **error)
+static bool make_room_in_pool(Seats *seats, Seat *seat, const Config *config, GError **error)
 {
     for (;;) {
-        Census own = seat->user ? count(seats, seat->user) : (Census){0};
+        Census census = count(seats, seat, NULL);
+        if (state_of(seat) == SANDBOX_DELETED && census.kept > config->bay.max_kept)
+            return fail(error, ERROR_EXHAUSTED,
+                        "there are as many sandboxes as bay.max_kept allows; raise it, or wait for "
+                        "one to expire");
+        if (census.running < config->bay.max_running)
+            return seat->has_room = true;
+        if (!census.idlest)
+            return fail(error, ERROR_EXHAUSTED,
+                        "all the sandboxes that bay.max_running allows are busy; try again soon");
+        stop_idlest(seats, &census);
+    }
+}
+
+static bool make_room(Seats *seats, Seat *seat, const Config *config, GError **error)
+{
+    if (seat->is_pooled)
+        return make_room_in_pool(seats, seat, config, error);
+    for (;;) {
+        Census own = seat->user ? count(seats, seat, seat->user) : (Census){0};
         if (state_of(seat) == SANDBOX_DELETED && own.kept > config->sandbox.max_kept_per_user)
             return fail(error, ERROR_EXHAUSTED,
                         "this user has all the sandboxes that sandbox.max_kept_per_user allows; "
                         "`hutch sessions --rm` deletes one");
         bool own_is_full = own.running >= config->sandbox.max_running_per_user;
-        Census census = own_is_full ? own : count(seats, NULL);
+        Census census = own_is_full ? own : count(seats, seat, NULL);
         if (!own_is_full && census.running < config->sandbox.max_running)
             return seat->has_room = true;
         if (!census.idlest)
@@ -182,12 +206,14 @@ static bool make_room(Seats *seats, Seat *seat, const Config *config, GError **e
 }
 
 /* Waits for this caller's turn at the seat. */
-static Seat *begin_opening(Seats *seats, const char *key, const char *user, Wait wait,
+static Seat *begin_opening(Seats *seats, const char *key, const Tenant *tenant, Wait wait,
                            GError **error)
 {
     do {
         HOLD(&seats->mutex);
-        Seat *seat = g_hash_table_lookup(seats->by_key, key) ?: add_seat(seats, key, user, NULL);
+        Seat *seat =
+            g_hash_table_lookup(seats->by_key, key) ?: add_seat(seats, key, tenant->user, NULL);
+        seat->is_pooled |= tenant->pooled != NULL;
         if (!seat->is_opening) {
             seat->is_opening = true;
             return seat;
@@ -198,7 +224,8 @@ static Seat *begin_opening(Seats *seats, const char *key, const char *user, Wait
 
 static SandboxInUse *make(Seats *seats, Seat *seat, const Tenant *tenant, Wait wait, GError **error)
 {
-    json_auto_t *claim = json_pack("{s:s, s:s?}", "key", tenant->key, "session", tenant->session);
+    json_auto_t *claim = json_pack("{s:s, s:s?, s:O*}", "key", tenant->key, "session",
+                                   tenant->session, "pooled", tenant->pooled);
     Sandbox *sandbox = tenant->make(tenant->context, claim, wait, error);
     if (!sandbox)
         return NULL;
@@ -233,7 +260,7 @@ SandboxInUse *seats_take(Seats *seats, const Tenant *tenant, Wait wait, GError *
     if (!key)
         return sandbox_use(tenant->sandbox);
     g_autoptr(Config) config = settings_get(seats->settings);
-    Seat *seat = begin_opening(seats, key, tenant->user, wait, error);
+    Seat *seat = begin_opening(seats, key, tenant, wait, error);
     if (!seat)
         return NULL;
     SandboxInUse *use = open_seat(seats, seat, tenant, config, wait, error);

@@ -19,6 +19,10 @@ typedef struct {
     Sandbox *(*make)(void *context, json_t *seat, Wait wait, GError **error);
     bool (*wake)(void *context, Sandbox *sandbox, Wait wait, GError **error);
     void *context;
+
+    /* From a front door that is never told the user; else NULL. Such seats share the budget of the
+     * settings' "bay", and count against no other. It is kept in the seat, as "pooled". */
+    json_t *pooled;
 } Tenant;
 
 /* The tenant's sandbox, running. A budget that only busy sandboxes fill is ERROR_EXHAUSTED. */

@@ -99,6 +99,12 @@ json_t *tools_list(Sessions *sessions, const Caller *caller, ToolFormat format, 
     return list;
 }
 
+static const Tool *if_offered(const Session *session, const Tool *tool, GError **error)
+{
+    g_auto(GStrv) capabilities = session_capabilities(session, error);
+    return capabilities && check_offered(tool, session, capabilities, error) ? tool : NULL;
+}
+
 static const Tool *find_offered(const Session *session, const GArray *all, const char *name,
                                 GError **error)
 {
@@ -106,10 +112,8 @@ static const Tool *find_offered(const Session *session, const GArray *all, const
     for (unsigned i = 0; i < all->len; i++) {
         const Tool *tool = &g_array_index(all, Tool, i);
         names[i] = tool->name;
-        if (!g_str_equal(names[i], name))
-            continue;
-        g_auto(GStrv) capabilities = session_capabilities(session, error);
-        return capabilities && check_offered(tool, session, capabilities, error) ? tool : NULL;
+        if (g_str_equal(names[i], name))
+            return if_offered(session, tool, error);
     }
     g_autofree char *suggestion = text_suggestion(name, names);
     return fail_null(error, ERROR_NOT_FOUND, "there is no tool \"%.100s\"%s", name, suggestion);
@@ -188,14 +192,17 @@ static const char *outcome_of(const json_t *result, const GError *refusal, const
     return json_is_true(json_object_get(result, "is_error")) ? "failed" : "ok";
 }
 
-json_t *tools_call(Sessions *sessions, const Caller *caller, const char *name, json_t *arguments,
-                   Wait wait, GError **error)
+/* `own` takes the place of the table's tool, unless it is NULL. */
+static json_t *call_audited(Sessions *sessions, const Caller *caller, const char *name,
+                            const Tool *own, json_t *arguments, Wait wait, GError **error)
 {
     int64_t start = now_ms();
     g_autoptr(GError) refusal = NULL;
     g_autoptr(Session) session = session_find(sessions, caller, &refusal);
-    g_autoptr(GArray) all = session ? tools_of(session, name, wait) : NULL;
-    const Tool *tool = session ? find_offered(session, all, name, &refusal) : NULL;
+    g_autoptr(GArray) all = session && !own ? tools_of(session, name, wait) : NULL;
+    const Tool *tool = all       ? find_offered(session, all, name, &refusal)
+                       : session ? if_offered(session, own, &refusal)
+                                 : NULL;
     json_t *result = tool ? perform(tool, session, arguments, wait, &refusal) : NULL;
     const char *id = caller->session ?: "default";
     json_t *cause = refusal
@@ -211,4 +218,16 @@ json_t *tools_call(Sessions *sessions, const Caller *caller, const char *name, j
     if (refusal)
         g_propagate_error(error, g_steal_pointer(&refusal));
     return result;
+}
+
+json_t *tools_call(Sessions *sessions, const Caller *caller, const char *name, json_t *arguments,
+                   Wait wait, GError **error)
+{
+    return call_audited(sessions, caller, name, NULL, arguments, wait, error);
+}
+
+json_t *tools_call_own(Sessions *sessions, const Caller *caller, const Tool *tool,
+                       json_t *arguments, Wait wait, GError **error)
+{
+    return call_audited(sessions, caller, tool->name, tool, arguments, wait, error);
 }

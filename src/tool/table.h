@@ -35,3 +35,7 @@ json_t *tools_list(Sessions *sessions, const Caller *caller, ToolFormat format, 
  * refused, as for a tool that is not offered, or has hung up. Each is audited. */
 json_t *tools_call(Sessions *sessions, const Caller *caller, const char *name, json_t *arguments,
                    Wait wait, GError **error);
+
+/* The same, with the same checks, for a tool that only one front door has. */
+json_t *tools_call_own(Sessions *sessions, const Caller *caller, const Tool *tool,
+                       json_t *arguments, Wait wait, GError **error);
