@@ -57,6 +57,7 @@ typedef struct {
     uint64_t spares_in_flight; /* a bit for each whose last press may not have been read yet */
     uint32_t pings;
     bool focus_may_move;
+    int64_t pressed_at; /* when the server had the last press of a button */
 
     Buffer clipboard;
 

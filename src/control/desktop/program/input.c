@@ -10,6 +10,9 @@
 
 enum {
     BUTTONS = 9,
+    WHEEL_FIRST = 4,
+    WHEEL_LAST = 7,
+    PRESS_GAP_MS = 3,
     BUTTON_MASKS = XCB_BUTTON_MASK_1 | XCB_BUTTON_MASK_2 | XCB_BUTTON_MASK_3,
 };
 
@@ -97,6 +100,25 @@ static size_t send_keys(Desktop *desktop, Keymap *keymap, const InputEvent *even
                                       : keyboard_send(desktop, keymap, events, count);
 }
 
+/* Chromium takes presses that the server has stamped with one millisecond for one press, and so for
+ * no double click. */
+static void press_button(Desktop *desktop, uint8_t button)
+{
+    desktop_await(desktop, NULL, desktop->pressed_at + PRESS_GAP_MS - now_ms());
+    fake_input(desktop, XCB_BUTTON_PRESS, button);
+    query_pointer(desktop);
+    desktop->pressed_at = now_ms();
+}
+
+static void send_button(Desktop *desktop, uint8_t button, bool down)
+{
+    if (down && (button < WHEEL_FIRST || button > WHEEL_LAST))
+        press_button(desktop, button);
+    else
+        fake_input(desktop, down ? XCB_BUTTON_PRESS : XCB_BUTTON_RELEASE, button);
+    desktop->focus_may_move = true;
+}
+
 /* Returns how many of the events it has sent, or 0 on failure. */
 static size_t send_some(Desktop *desktop, Keymap *keymap, const InputEvent *events, size_t count)
 {
@@ -106,8 +128,7 @@ static size_t send_some(Desktop *desktop, Keymap *keymap, const InputEvent *even
                             (int16_t)events->first, (int16_t)events->second, 0);
         return 1;
     case INPUT_BUTTON:
-        fake_input(desktop, events->second ? XCB_BUTTON_PRESS : XCB_BUTTON_RELEASE, events->first);
-        desktop->focus_may_move = true;
+        send_button(desktop, events->first, events->second);
         return 1;
     case INPUT_PAUSE:
         desktop_await(desktop, NULL, events->first);
