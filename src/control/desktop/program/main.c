@@ -14,17 +14,6 @@
 #include "control/desktop/program/screen.h"
 #include "control/desktop/program/windows.h"
 
-static int listen_on_loopback(void)
-{
-    struct sockaddr_in address = {AF_INET, htons(DESKTOP_PORT), {htonl(INADDR_LOOPBACK)}};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0)
-        err(EXIT_FAILURE, "cannot listen on port %d", DESKTOP_PORT);
-    return fd;
-}
-
 static bool put_ok(Buffer *frames)
 {
     frame_put(frames, MESSAGE_OK, NULL, 0);
@@ -98,7 +87,10 @@ int main(void)
         errx(EXIT_FAILURE, "the X server needs a depth of 24, and DAMAGE, MIT-SHM and XTEST");
     input_release_all(&desktop); /* after a crash of this program */
     keyboard_open(&desktop);
-    int listener = listen_on_loopback();
+    /* Each connection inherits the option. */
+    int listener = socket_listen_on_loopback(&(uint16_t){DESKTOP_PORT});
+    if (listener < 0 || setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0)
+        err(EXIT_FAILURE, "cannot listen on port %d", DESKTOP_PORT);
     for (;;) {
         desktop_serve(&desktop, NULL, NO_DEADLINE, (struct pollfd){listener, POLLIN});
         int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
