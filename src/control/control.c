@@ -93,7 +93,7 @@ bool controls_configure(Controls *controls, Blueprint *blueprint, json_t *change
     json_t *config;
     json_object_foreach (blueprint->controls, name, config) {
         const ControlProvider *provider = builtin_of(config);
-        if (provider ? !provider->configure(provider, config, blueprint, error)
+        if (provider ? !provider->configure(config, blueprint, error)
                      : !plugin_control_check(controls->workers, config, wait, error))
             return fail_prefix(error, "controls: %s: ", name);
     }
@@ -150,6 +150,20 @@ bool controls_check_versions(Controls *controls, json_t *declared, const json_t 
     return true;
 }
 
+/* On the host, the port of a built-in provider's program could be anyone's. */
+static bool call_builtin(const ControlProvider *provider, json_t *config, const ControlCall *call,
+                         ControlResult *result, GError **error)
+{
+    if (sandbox_provider(call->sandbox)->is_host)
+        return fail(error, ERROR_UNSUPPORTED, "a %s needs a sandbox, and this is the host",
+                    provider->name);
+    for (const NamedMethod *method = provider->methods; method->name; method++)
+        if (g_str_equal(method->name, call->method))
+            return method->run(config, call, result, error);
+    json_auto_t *all = describe_methods(provider->methods);
+    return control_lacks_method(call, all, error);
+}
+
 bool controls_call(Controls *controls, const ControlCall *call, ControlResult *result,
                    GError **error)
 {
@@ -157,7 +171,7 @@ bool controls_call(Controls *controls, const ControlCall *call, ControlResult *r
     if (!config)
         return false;
     const ControlProvider *provider = builtin_of(config);
-    return provider ? provider->call(provider, config, call, result, error)
+    return provider ? call_builtin(provider, config, call, result, error)
                     : plugin_control_call(controls->workers, config, call, result, error);
 }
 
@@ -171,14 +185,4 @@ bool control_lacks_method(const ControlCall *call, json_t *methods, GError **err
     g_autofree char *all = g_strjoinv(", ", (char **)names);
     return fail(error, ERROR_NOT_FOUND, "the control \"%s\" has no method \"%s\", only %s%s",
                 call->control, call->method, all, suggestion);
-}
-
-bool control_dispatch(const NamedMethod *methods, json_t *config, const ControlCall *call,
-                      ControlResult *result, GError **error)
-{
-    for (const NamedMethod *method = methods; method->name; method++)
-        if (g_str_equal(method->name, call->method))
-            return method->run(config, call, result, error);
-    json_auto_t *all = describe_methods(methods);
-    return control_lacks_method(call, all, error);
 }

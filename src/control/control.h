@@ -38,20 +38,15 @@ typedef struct {
 /* A built-in provider; any other name is looked for among the installed Python packages. Its
  * functions are called from many threads at once. `config` is the control's table, with "provider"
  * in it, and is not to be changed. */
-typedef struct ControlProvider ControlProvider;
-struct ControlProvider {
+typedef struct {
     const char *name;
 
     /* Before a sandbox is made. It refuses a wrong `config`, and may set variables in `blueprint`
      * for the services that the control needs. */
-    bool (*configure)(const ControlProvider *provider, json_t *config, Blueprint *blueprint,
-                      GError **error);
+    bool (*configure)(json_t *config, Blueprint *blueprint, GError **error);
 
-    bool (*call)(const ControlProvider *provider, json_t *config, const ControlCall *call,
-                 ControlResult *result, GError **error);
-
-    const NamedMethod *methods; /* for a listing */
-};
+    const NamedMethod *methods; /* never called where the sandbox is the host */
+} ControlProvider;
 
 /* The providers of one hutchd. Safe between threads. */
 typedef struct Controls Controls;
@@ -83,10 +78,6 @@ bool controls_call(Controls *controls, const ControlCall *call, ControlResult *r
 
 /* The name of the first control that has this provider, or else the provider's own. */
 const char *control_of_provider(json_t *declared, const ControlProvider *provider);
-
-/* For a provider whose methods are a table. */
-bool control_dispatch(const NamedMethod *methods, json_t *config, const ControlCall *call,
-                      ControlResult *result, GError **error);
 
 /* Fails, and offers the keys of `methods`. */
 bool control_lacks_method(const ControlCall *call, json_t *methods, GError **error);

@@ -35,8 +35,7 @@ static void browser_config_clear(BrowserConfig *config)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BrowserConfig, browser_config_clear)
 
-static bool configure(G_GNUC_UNUSED const ControlProvider *provider, json_t *table,
-                      G_GNUC_UNUSED Blueprint *blueprint, GError **error)
+static bool configure(json_t *table, G_GNUC_UNUSED Blueprint *blueprint, GError **error)
 {
     g_auto(BrowserConfig) config = {0};
     return fields_read(config_fields, table, &config, error);
@@ -158,10 +157,4 @@ static const NamedMethod methods[] = {
     {0},
 };
 
-static bool serve(const ControlProvider *provider, json_t *config, const ControlCall *call,
-                  ControlResult *result, GError **error)
-{
-    return control_dispatch(provider->methods, config, call, result, error);
-}
-
-const ControlProvider browser_provider = {"browser", configure, serve, methods};
+const ControlProvider browser_provider = {"browser", configure, methods};

@@ -30,6 +30,12 @@ static bool read_resolution(G_GNUC_UNUSED const Field *field, json_t *value, voi
             fail_prefix(error, "the height: "));
 }
 
+static bool ignore(G_GNUC_UNUSED const Field *field, G_GNUC_UNUSED json_t *value,
+                   G_GNUC_UNUSED void *member, G_GNUC_UNUSED GError **error)
+{
+    return true;
+}
+
 bool desktop_config_read(json_t *config, DesktopConfig *settings, GError **error)
 {
     static const Field vnc_fields[] = {
@@ -38,10 +44,15 @@ bool desktop_config_read(json_t *config, DesktopConfig *settings, GError **error
         {0},
     };
     static const Field fields[] = {
-        FIELD(DesktopConfig, provider, read_string),
+        {"provider", ignore},
         FIELD(DesktopConfig, resolution, read_resolution),
         FIELD(DesktopConfig, tool_scale, read_number, .min = 0.01, .max = 1),
         FIELD(DesktopConfig, vnc, read_struct, .fields = vnc_fields),
+        /* Sandweave's. Here the template's services choose the server, and say when it is ready. */
+        {"backend", ignore},
+        {"initial_overview", ignore},
+        {"ready_timeout", ignore},
+        {"wait_for_paint", ignore},
         {0},
     };
     settings->resolution = (Resolution){1920, 1080};
@@ -50,7 +61,6 @@ bool desktop_config_read(json_t *config, DesktopConfig *settings, GError **error
 
 void desktop_config_clear(DesktopConfig *settings)
 {
-    g_free(settings->provider);
     g_strfreev(settings->vnc.password_command);
 }
 
@@ -63,8 +73,7 @@ double desktop_tool_scale(json_t *config)
     return settings.tool_scale > 0 ? settings.tool_scale : MIN(fit, 1);
 }
 
-static bool configure(G_GNUC_UNUSED const ControlProvider *provider, json_t *config,
-                      Blueprint *blueprint, GError **error)
+static bool configure(json_t *config, Blueprint *blueprint, GError **error)
 {
     g_auto(DesktopConfig) settings = {0};
     if (!desktop_config_read(config, &settings, error))
@@ -153,12 +162,4 @@ static const NamedMethod methods[] = {
     {0},
 };
 
-static bool serve(G_GNUC_UNUSED const ControlProvider *provider, json_t *config,
-                  const ControlCall *call, ControlResult *result, GError **error)
-{
-    if (sandbox_provider(call->sandbox)->is_host)
-        return fail(error, ERROR_UNSUPPORTED, "a desktop needs a sandbox, and this is the host");
-    return control_dispatch(methods, config, call, result, error);
-}
-
-const ControlProvider desktop_provider = {"desktop", configure, serve, methods};
+const ControlProvider desktop_provider = {"desktop", configure, methods};

@@ -14,7 +14,6 @@ typedef struct {
 
 /* The control's table. */
 typedef struct {
-    char *provider;
     Resolution resolution;
     double tool_scale; /* 0 to fit the screen to what models see well */
     Vnc vnc;
