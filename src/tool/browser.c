@@ -1,6 +1,7 @@
 /* The browser's tools. Those that act give the new outline, so that a model needs one call a step.
  */
 #include "control/browser/browser.h"
+#include "tool/controls.h"
 #include "tool/table.h"
 
 enum {
@@ -30,15 +31,8 @@ static const char *given(const char *text)
 static bool ask(Call *call, const char *method, json_t *arguments, ControlResult *result,
                 GError **error)
 {
-    const Session *session = call->session;
-    json_auto_t *owned = arguments;
-    ControlCall request = {&session->caller->principal,
-                           call->sandbox,
-                           control_of_provider(sandbox_controls(call->sandbox), &browser_provider),
-                           method,
-                           owned,
-                           call->wait};
-    return controls_call(session->sessions->preparer->controls, &request, result, error);
+    const char *name = control_of_provider(sandbox_controls(call->sandbox), &browser_provider);
+    return call_control(call, name, method, arguments, result, error);
 }
 
 static void put_tab(GString *text, const json_t *tab)
@@ -286,9 +280,7 @@ static bool run_screenshot(Call *call, const void *pointer, GError **error)
         return false;
     if (json_is_true(json_object_get(result.value, "truncated")))
         call_say(call, "The page is larger than this picture, which shows its top.");
-    call_add_image(call, result.media_type, g_bytes_get_data(result.data, NULL),
-                   g_bytes_get_size(result.data));
-    return true;
+    return call_add_media(call, &result, error);
 }
 
 const Tool browser_screenshot_tool = {

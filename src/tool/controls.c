@@ -1,9 +1,5 @@
 #include "tool/controls.h"
 
-enum {
-    IMAGE_MAX = 5 << 20
-};
-
 static void tool_clear(void *tool)
 {
     json_decref(((Tool *)tool)->control);
@@ -72,13 +68,23 @@ void control_tools_add(GArray *tools, const Session *session, const char *wanted
     }
 }
 
-static bool add_media(Call *call, const ControlResult *result, GError **error)
+bool call_control(Call *call, const char *control, const char *method, json_t *arguments,
+                  ControlResult *result, GError **error)
+{
+    const Session *session = call->session;
+    json_auto_t *owned = arguments;
+    ControlCall request = {
+        &session->caller->principal, call->sandbox, control, method, owned, call->wait};
+    return controls_call(session->sessions->preparer->controls, &request, result, error);
+}
+
+bool call_add_media(Call *call, const ControlResult *result, GError **error)
 {
     static const char *const images[] = {"image/png", "image/jpeg", "image/gif", "image/webp",
                                          NULL};
     size_t size = 0;
     const void *data = g_bytes_get_data(result->data, &size);
-    if (size <= IMAGE_MAX && g_strv_contains(images, result->media_type)) {
+    if (size <= PICTURE_SIZE_MAX && g_strv_contains(images, result->media_type)) {
         call_add_image(call, result->media_type, data, size);
         return true;
     }
@@ -108,16 +114,10 @@ static json_t *arguments_as_meant(const Tool *tool, json_t *arguments)
 
 bool control_tool_run(const Tool *tool, Call *call, json_t *arguments, GError **error)
 {
-    const Session *session = call->session;
-    json_auto_t *meant = arguments_as_meant(tool, arguments);
-    ControlCall request = {&session->caller->principal,
-                           call->sandbox,
-                           json_get_string(tool->control, "control"),
-                           json_get_string(tool->control, "method"),
-                           meant,
-                           call->wait};
     g_auto(ControlResult) result = {0};
-    if (!controls_call(session->sessions->preparer->controls, &request, &result, error))
+    if (!call_control(call, json_get_string(tool->control, "control"),
+                      json_get_string(tool->control, "method"), arguments_as_meant(tool, arguments),
+                      &result, error))
         return false;
     call_set(call, "result", json_incref(result.value) ?: json_null());
     g_autofree char *text = result.value ? json_text(result.value) : NULL;
@@ -127,5 +127,5 @@ bool control_tool_run(const Tool *tool, Call *call, json_t *arguments, GError **
         call_add_text(call, text, strlen(text));
     else if (!result.data)
         call_say(call, "Done.");
-    return !result.data || add_media(call, &result, error);
+    return !result.data || call_add_media(call, &result, error);
 }

@@ -1,6 +1,7 @@
 /* screenshot, mouse and keyboard. All are steps of the desktop at one scale, so a point in any of
  * their pictures means the same to the next call. */
 #include "control/desktop/desktop.h"
+#include "tool/controls.h"
 #include "tool/table.h"
 
 enum {
@@ -26,22 +27,17 @@ static void describe(Call *call, json_t *seen, const char *remark)
  */
 static bool step(Call *call, json_t *action, const char *remark, GError **error)
 {
-    const Session *session = call->session;
     json_t *controls = sandbox_controls(call->sandbox);
     const char *name = control_of_provider(controls, &desktop_provider);
-    json_auto_t *arguments =
+    json_t *arguments =
         json_pack("{s:o?, s:f, s:i}", "action", action, "scale",
                   desktop_tool_scale(json_object_get(controls, name)), "timeout", TIMEOUT_SECONDS);
-    ControlCall request = {
-        &session->caller->principal, call->sandbox, name, "step", arguments, call->wait};
     g_auto(ControlResult) result = {0};
-    if (!controls_call(session->sessions->preparer->controls, &request, &result, error))
+    if (!call_control(call, name, "step", arguments, &result, error))
         return false;
     bool changed = json_is_true(json_object_get(result.value, "changed"));
     describe(call, result.value, remark ?: changed ? "" : " Nothing on it has changed.");
-    call_add_image(call, result.media_type, g_bytes_get_data(result.data, NULL),
-                   g_bytes_get_size(result.data));
-    return true;
+    return call_add_media(call, &result, error);
 }
 
 static json_t *integer_schema(void)
@@ -102,17 +98,23 @@ static const char *const mouse_verbs[] = {"left_click",      "double_click", "tr
                                           "left_click_drag", "scroll"};
 static const char *const directions[] = {"down", "up", "left", "right", NULL};
 
+static json_t *point_as_meant(json_t *x, json_t *y)
+{
+    return json_pack("[o, o]", scalar_as_meant(x) ?: json_incref(x),
+                     scalar_as_meant(y) ?: json_incref(y));
+}
+
 static bool run_mouse(Call *call, const void *pointer, GError **error)
 {
     const Mouse *mouse = pointer;
     bool drags = g_str_equal(mouse_actions[mouse->action], "drag");
     if (drags && (!mouse->to_x || !mouse->to_y))
         return fail(error, ERROR_INVALID, "a drag needs to_x and to_y");
-    json_t *action = json_pack("{s:s, s:[O, O], s:s*}", "action", mouse_verbs[mouse->action],
-                               drags ? "start_coordinate" : "coordinate", mouse->x, mouse->y,
-                               "text", mouse->modifiers);
+    json_t *action = json_pack("{s:s, s:o, s:s*}", "action", mouse_verbs[mouse->action],
+                               drags ? "start_coordinate" : "coordinate",
+                               point_as_meant(mouse->x, mouse->y), "text", mouse->modifiers);
     if (drags)
-        json_object_set_new(action, "coordinate", json_pack("[O, O]", mouse->to_x, mouse->to_y));
+        json_object_set_new(action, "coordinate", point_as_meant(mouse->to_x, mouse->to_y));
     if (g_str_equal(mouse_actions[mouse->action], "scroll"))
         json_object_update_new(action, json_pack("{s:s, s:i}", "scroll_direction",
                                                  directions[mouse->direction], "scroll_amount",
