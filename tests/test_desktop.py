@@ -151,6 +151,13 @@ def test_the_mouse_and_the_keyboard(bare, witness):
     assert (held(bare), witness.news()) == (0, f"+Alt_L {clicks(1, '10,20')} -Alt_L")
 
 
+def test_each_press_of_a_triple_click_has_a_time_of_its_own(bare, witness):
+    bare.desktop.mouse.click(8, 9, count=3)
+    assert witness.news() == clicks(1, "8,9", 3)
+    times = re.findall(r"ButtonPress .*\n.* time (\d+)", bare.logs(witness.process))
+    assert len({*times[-3:]}) == 3
+
+
 def test_caps_lock_does_not_change_text(bare, witness):
     lock = {"keyboard": {"keys": "capslock"}}
     bare.desktop.action([lock, {"keyboard": {"text": "a", "keys": "b"}}, lock])
@@ -255,6 +262,8 @@ def test_a_recording_has_each_action_and_its_picture(fresh, tmp_path):
         fresh.desktop.step(click, scale=0.5, timeout=0)
         with pytest.raises(Conflict, match="already"):
             fresh.desktop.call("start_recording", folder="other")
+    with pytest.raises(Conflict, match="has a recording"), fresh.desktop.record(tmp_path / "run"):
+        pass
     lines = [*map(json.loads, (tmp_path / "run/actions.jsonl").read_text().splitlines())]
     assert [(line["action"], line["scale"]) for line in lines] == [
         (None, 1),
@@ -339,7 +348,7 @@ def test_the_tools_share_one_coordinate_space(hutch):
         assert [block["type"] for block in seen["content"]] == ["text", "image"]
         assert (seen["data"]["width"], seen["data"]["height"]) == (1280, 720)
         assert tool("screenshot", x=5, y=5, width=100, height=50)["data"]["width"] == 200
-        dragged = tool("mouse", action="drag", x=10, y=20, to_x=1279, to_y=719)
+        dragged = tool("mouse", action="drag", x="10", y=20.0, to_x=1279, to_y="719")
         assert "(1279, 719). Nothing on it has changed" in dragged["content"][0]["text"]
         assert witness.news() == "+1@21,41 -1@2559,1439"
         refused = tool("mouse", x=1280, y=0)

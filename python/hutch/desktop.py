@@ -8,9 +8,11 @@ import uuid
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from .controls import AsyncControl, Control, Media
+from .errors import Conflict
 from .files import AsyncFiles
 from .input import AsyncKeyboard, AsyncMouse, Keyboard, Mouse
 from .options import Command, Duration, complete_command
@@ -186,6 +188,9 @@ class AsyncDesktop(AsyncControl):
     @asynccontextmanager
     async def record(self, folder: StrPath) -> AsyncIterator[None]:
         """Keep every action of the block, with a picture after it, in a folder of the host."""
+        if Path(folder, "actions.jsonl").exists():
+            raise Conflict(f"{folder} has a recording already; give another folder")
+        Path(folder).mkdir(parents=True, exist_ok=True)
         files = AsyncFiles(self._client, self._sandbox_url)
         inside = f"/tmp/recording-{uuid.uuid4().hex}"
         await self.call("start_recording", folder=inside)
