@@ -20,8 +20,9 @@ static char *complete_url(const char *typed)
     bool has_port = digits && strchr("/?#", url[host + 1 + digits]);
     if (scheme && !has_port)
         return g_steal_pointer(&url);
-    bool is_plain = has_port || g_str_has_prefix(url, "localhost") || *url == '[' ||
-                    strspn(url, G_CSET_DIGITS ".") == host;
+    bool is_plain = has_port ||
+                    (host == strlen("localhost") && g_str_has_prefix(url, "localhost")) ||
+                    *url == '[' || strspn(url, G_CSET_DIGITS ".") == host;
     return g_strconcat(is_plain ? "http://" : "https://", url, NULL);
 }
 
