@@ -193,9 +193,15 @@ def test_too_much_text_is_refused(bare, witness):
     assert witness.news() == ""
 
 
-def test_a_caller_who_dies_leaves_no_key_held(hutch, bare, witness):
-    action = '{"action": "hold_key", "text": "shift", "duration": 200}'
-    with hutch.popen("desktop", bare.id, "step", action, "/dev/null") as caller:
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"action": {"action": "hold_key", "text": "shift", "duration": 200}},
+        {"action": {"keyboard": {"keys_down": "shift"}}, "timeout": 200},
+    ],
+)
+def test_a_caller_who_dies_leaves_no_key_held(hutch, bare, witness, step):
+    with hutch.popen("control", bare.id, "desktop", "step", json.dumps(step)) as caller:
         eventually(lambda: witness.all()[witness.seen :])
         caller.send_signal(signal.SIGKILL)
     assert (witness.news(), held(bare)) == ("+Shift_L -Shift_L", 0)

@@ -79,7 +79,12 @@ bool serve_act(Desktop *desktop, Reader payload)
     reader_take(&frame.payload, events, count * sizeof *events);
     Report report = {0};
     if (!screen_measure(desktop) || !input_place(desktop, events, count, act.space) ||
-        !place_region(desktop, &act) || !perform(desktop, &act, events, count, &report))
+        !place_region(desktop, &act))
+        return false;
+    bool done = perform(desktop, &act, events, count, &report);
+    if (count && (!done || desktop_is_abandoned(desktop)))
+        input_release_all(desktop);
+    if (!done)
         return false;
     input_describe(desktop, act.space, &report);
     auto_buffer answer = {0};

@@ -141,11 +141,8 @@ static size_t send_some(Desktop *desktop, Keymap *keymap, const InputEvent *even
 bool input_send(Desktop *desktop, const InputEvent *events, size_t count)
 {
     auto_keymap keymap = {0};
-    for (size_t done = 0, sent; done < count; done += sent) {
-        if (!(sent = send_some(desktop, &keymap, events + done, count - done))) {
-            input_release_all(desktop);
+    for (size_t done = 0, sent; done < count; done += sent)
+        if (!(sent = send_some(desktop, &keymap, events + done, count - done)))
             return false;
-        }
-    }
     return true;
 }

@@ -6,7 +6,7 @@
 /* Turns the points of `events` from `space` into the screen's. Fails if one is off it. */
 bool input_place(Desktop *desktop, InputEvent *events, size_t count, uint32_t space);
 
-/* If this fails, or the caller hangs up meanwhile, nothing is left held down. */
+/* Fails also if the caller hangs up during a pause. Keys and buttons may then be down. */
 bool input_send(Desktop *desktop, const InputEvent *events, size_t count);
 
 void input_release_all(Desktop *desktop);
