@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 enum {
-    UNICODE_KEYSYMS = 0x01000000
+    CHORD_MAX = 16
 };
 
 /* Small letters, with no "_". Spaces part the names of one key. */
@@ -115,7 +115,7 @@ static uint32_t find_numbered(const char *name)
     return 0;
 }
 
-uint32_t keysym_named(const char *name, GError **error)
+static uint32_t keysym_named(const char *name, GError **error)
 {
     if (g_utf8_strlen(name, -1) == 1)
         return keysym_typing(g_utf8_get_char(name), error);
@@ -138,4 +138,20 @@ uint32_t keysym_named(const char *name, GError **error)
     return fail(error, ERROR_INVALID, "unknown key \"%s\"%s", name,
                 *suggestion ? suggestion
                             : "; give one character, or a name such as enter, ctrl or F5");
+}
+
+/* A "+" where a name begins is the key of that name. */
+bool chord_add(GArray *chord, const char *text, GError **error)
+{
+    for (const char *end;; text = end + 1) {
+        if (chord->len == CHORD_MAX)
+            return fail(error, ERROR_INVALID, "a chord has at most %d keys", CHORD_MAX);
+        const char *start = text + strspn(text, " ");
+        end = strchrnul(start + (*start == '+'), '+');
+        g_autofree char *name = g_strstrip(g_strndup(text, end - text));
+        uint32_t keysym = keysym_named(g_str_equal(text, " ") ? text : name, error);
+        g_array_append_val(chord, keysym);
+        if (!keysym || !*end)
+            return keysym;
+    }
 }

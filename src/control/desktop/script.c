@@ -5,7 +5,6 @@
 enum {
     EVENTS_MAX = 65536,
     COORDINATE_MAX = 1000000,
-    CHORD_MAX = 16,
     POINTS_MAX = 1000,
 
     /* Toolkits take a jump for no drag, and a drop that comes at once for no drop. */
@@ -123,22 +122,6 @@ bool read_rectangle(G_GNUC_UNUSED const Field *field, json_t *value, void *membe
            fail(error, ERROR_INVALID, "the region is empty");
 }
 
-/* A "+" where a name begins is the key of that name. */
-static bool add_keys(GArray *chord, const char *text, GError **error)
-{
-    for (const char *end;; text = end + 1) {
-        if (chord->len == CHORD_MAX)
-            return fail(error, ERROR_INVALID, "a chord has at most %d keys", CHORD_MAX);
-        const char *start = text + strspn(text, " ");
-        end = strchrnul(start + (*start == '+'), '+');
-        g_autofree char *name = g_strstrip(g_strndup(text, end - text));
-        uint32_t keysym = keysym_named(g_str_equal(text, " ") ? text : name, error);
-        g_array_append_val(chord, keysym);
-        if (!keysym || !*end)
-            return keysym;
-    }
-}
-
 bool read_chord(G_GNUC_UNUSED const Field *field, json_t *value, void *member, GError **error)
 {
     GArray *chord = *(GArray **)member = g_array_new(false, false, sizeof(uint32_t));
@@ -147,7 +130,7 @@ bool read_chord(G_GNUC_UNUSED const Field *field, json_t *value, void *member, G
     if (!read_strings(NULL, list, &names, error))
         return false;
     for (char **name = names; *name; name++)
-        if (!add_keys(chord, *name, error))
+        if (!chord_add(chord, *name, error))
             return false;
     /* Whoever writes "Ctrl+A" means no Shift. */
     for (unsigned i = 0; chord->len > 1 && i < chord->len; i++) {

@@ -9,10 +9,8 @@ enum {
     CONTROL = 2,
     META = 4,
     SHIFT = 8,
-    CHORD_MAX = 8,
     NAME_SIZE = 16,
     F1_NUMBER = 112,
-    UNICODE_BITS = 0xffffff, /* of a keysym */
 };
 
 /* As a KeyboardEvent has it. */
@@ -86,11 +84,8 @@ static Key key_typing(gunichar character, int modifiers)
     return key;
 }
 
-static bool find_key(const char *name, int modifiers, Key *key, GError **error)
+static bool find_key(uint32_t keysym, int modifiers, Key *key)
 {
-    uint32_t keysym = keysym_named(name, error);
-    if (!keysym)
-        return false;
     for (size_t i = 0; i < G_N_ELEMENTS(named_keys); i++) {
         if (named_keys[i].keysym == keysym) {
             *key = named_keys[i].key;
@@ -101,29 +96,27 @@ static bool find_key(const char *name, int modifiers, Key *key, GError **error)
         *key = (Key){.number = F1_NUMBER + (int)(keysym - XK_F1)};
         g_snprintf(key->key, NAME_SIZE, "F%u", keysym - XK_F1 + 1);
         g_strlcpy(key->code, key->key, NAME_SIZE);
-    } else if (keysym <= 0xff || g_utf8_strlen(name, -1) == 1) {
-        *key = key_typing(keysym & UNICODE_BITS, modifiers);
+    } else if (keysym <= 0xff || keysym >= UNICODE_KEYSYMS) {
+        *key = key_typing(keysym % UNICODE_KEYSYMS, modifiers);
     } else {
-        return fail(error, ERROR_INVALID, "the key \"%s\" cannot be pressed in a page", name);
+        return false;
     }
     return true;
 }
 
-/* A "+" where a name should start is the key of that name. Returns the count, or 0 on failure. */
-static size_t read_chord(const char *chord, Key keys[CHORD_MAX], GError **error)
+/* NULL on failure. */
+static Key *read_chord(const char *chord, size_t *count, GError **error)
 {
+    g_autoptr(GArray) keysyms = g_array_new(false, false, sizeof(uint32_t));
+    if (!chord_add(keysyms, chord, error))
+        return NULL;
+    g_autofree Key *keys = g_new0(Key, keysyms->len);
+    *count = keysyms->len;
     int modifiers = 0;
-    for (size_t count = 0; count < CHORD_MAX && *chord; chord++) {
-        size_t length = 1 + strcspn(chord + 1, "+");
-        g_autofree char *name = g_strndup(chord, length);
-        if (!find_key(length > 1 ? g_strstrip(name) : name, modifiers, &keys[count], error))
-            return 0;
-        modifiers |= keys[count++].modifier;
-        chord += length;
-        if (!*chord)
-            return count;
-    }
-    return fail(error, ERROR_INVALID, "give a key, or up to %d with \"+\" between them", CHORD_MAX);
+    for (size_t i = 0; i < *count; modifiers |= keys[i++].modifier)
+        if (!find_key(g_array_index(keysyms, uint32_t, i), modifiers, &keys[i]))
+            return fail_null(error, ERROR_INVALID, "\"%s\" cannot be pressed in a page", chord);
+    return g_steal_pointer(&keys);
 }
 
 static json_t *key_event(const Key *key, int modifiers, bool down)
@@ -139,8 +132,10 @@ static json_t *key_event(const Key *key, int modifiers, bool down)
 
 bool keyboard_press(Tab *tab, const char *chord, GError **error)
 {
-    Key keys[CHORD_MAX];
-    size_t count = read_chord(chord, keys, error);
+    size_t count = 0;
+    g_autofree Key *keys = read_chord(chord, &count, error);
+    if (!keys)
+        return false;
     int modifiers = 0;
     for (size_t i = 0; i < 2 * count; i++) {
         bool down = i < count;
@@ -149,5 +144,5 @@ bool keyboard_press(Tab *tab, const char *chord, GError **error)
         if (!tab_do(tab, "Input.dispatchKeyEvent", key_event(key, modifiers, down), error))
             return false;
     }
-    return count > 0;
+    return true;
 }
