@@ -18,7 +18,7 @@ pytestmark = pytest.mark.coding
 
 @pytest.fixture(scope="module")
 def gnome(shared):
-    with shared(None).sandbox(template="gnome") as env:
+    with shared(None).sandbox(template="gnome", resolution="1600x900", network="offline") as env:
         yield env
 
 
@@ -41,6 +41,24 @@ def save(env, path, text):
     assert env.files.read_text(path) == text + "\n"
 
 
+def is_sky(pixel):
+    red, green, blue = pixel
+    return blue > green > red
+
+
+def test_ready_means_that_it_takes_input(gnome):
+    """It is the first test, so the desktop has only just started."""
+
+    def shows_overview():
+        return not is_sky(gnome.desktop.screenshot().getpixel((5, 200)))
+
+    assert not shows_overview()
+    gnome.desktop.keyboard.press("super")
+    eventually(shows_overview)
+    gnome.desktop.keyboard.press("esc")
+    eventually(lambda: not shows_overview())
+
+
 def test_the_example(hutch, gnome, tmp_path):
     folder = shutil.copytree(ROOT / "examples/desktop", tmp_path / "example")
     env = hutch.env | {"PYTHONPATH": str(ROOT / "python")}
@@ -50,13 +68,7 @@ def test_the_example(hutch, gnome, tmp_path):
         assert picture.size == (1920, 1080)
         # Between the top bar and the dock there is only the sky: no dialog, banner or overview.
         sky = picture.crop((0, 40, 1920, 560))
-        assert all(blue > green > red for _, (red, green, blue) in sky.getcolors())
-
-
-def test_ready_means_that_it_takes_input(hutch, gnome):
-    with hutch.sandbox(template="gnome", resolution="1280x800", network="offline") as env:
-        overview = env.desktop.step({"action": "key", "text": "super"}, timeout=30)
-        assert (overview.changed, overview.image.size) == (True, (1280, 800))
+        assert all(is_sky(colour) for _, colour in sky.getcolors())
 
 
 def test_every_character_arrives_every_time(gnome, desktop):
@@ -132,7 +144,7 @@ def test_the_live_view_needs_its_latest_password(gnome):
     old, view = gnome.desktop.vnc(), gnome.desktop.vnc()
     assert (view.host, view.port) == ("127.0.0.1", old.port)
     assert vnc_screen(view.port, old.password) is None
-    assert vnc_screen(view.port, view.password) == (1920, 1080)
+    assert vnc_screen(view.port, view.password) == (1600, 900)
 
 
 def test_windows_outlast_a_crash_of_the_shell(gnome, desktop):
