@@ -286,13 +286,11 @@ def test_commands_files_and_ports(probed):
         "é",
         "red\n",
     ]
-    data = os.urandom(1 << 20)
+    data = os.urandom(4 << 20)  # more than a model takes as a picture
     probed.files.write_bytes("/tmp/data", data)
     assert probed.probe.fetch(path="/tmp/data").data == data
-    assert (
-        probed.files.read_bytes(probed.call("probe_fetch", {"path": "/tmp/data"}).data["path"])
-        == data
-    )
+    saved = probed.call("probe_fetch", {"path": "/tmp/data", "media_type": "image/png"})
+    assert probed.files.read_bytes(saved.data["path"]) == data
     with pytest.raises(NoSuchFile):
         probed.probe.fetch(path=str(ARENA) + ".missing")
     with pytest.raises(SandboxError, match="media type"):
