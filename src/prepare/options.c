@@ -174,7 +174,9 @@ Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
     if (!blueprint)
         return NULL;
     apply(blueprint, options);
-    if (!controls_configure(preparer->controls, blueprint, options->controls, wait, error)) {
+    /* A snapshot's own keys cannot be edited, so they never keep it from starting. */
+    if ((!options->snapshot || options->controls) &&
+        !controls_configure(preparer->controls, blueprint, options->controls, wait, error)) {
         blueprint_free(blueprint);
         return NULL;
     }
