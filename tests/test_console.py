@@ -64,7 +64,9 @@ def test_the_command_keeps_the_listener_and_opens_a_browser_from_a_terminal(site
     screen, terminal = pty.openpty()
     with open(screen) as printed, open(terminal, "w") as stdout:
         for options in (["--no-open"], []):
-            subprocess.run(site.hutch.command("console", *options), env=env, stdout=stdout, check=True)
+            subprocess.run(
+                site.hutch.command("console", *options), env=env, stdout=stdout, check=True
+            )
             link = printed.readline()
     assert link.startswith(f"{site.origin}/#code=")
     assert site.address[0] == "127.0.0.1"
@@ -189,7 +191,9 @@ def test_a_port_carries_much_both_ways(site):
     path = f"/v1/sandboxes/{sandbox}"
     assert "refused" in site.ask(f"GET {path}/ports/7000", login)[1]["error"]["message"]
     site.hutch.api("POST", f"{path}/processes", {"command": ECHO})
-    eventually(lambda: "WebSocket" in site.ask(f"GET {path}/ports/7000", login)[1]["error"]["message"])
+    eventually(
+        lambda: "WebSocket" in site.ask(f"GET {path}/ports/7000", login)[1]["error"]["message"]
+    )
     sent, received = os.urandom(3 << 20), b""
     with open_socket(site, f"{path}/ports/7000", login) as port:
         port.send(b"")

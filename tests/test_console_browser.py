@@ -15,10 +15,10 @@ from plugin_support import install
 from runner_support import Runner, free_port
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=20_000)
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
-MARKUP = "<img\u00a0src=x\u00a0onerror=alert(1)><b>"  # a name has no plain space
+MARKUP = "<b>bold<script>"  # a name has no space or slash
 SPACED = "<img src=x onerror=alert(1)><b>"
 
 SCREEN = """
@@ -83,7 +83,9 @@ def press(page, name):
 
 def follow(page, name):
     page.get_by_role("link", name=name, exact=True).click()
-    expect(page.get_by_role("link", name=name, exact=True)).to_have_attribute("aria-current", "page")
+    expect(page.get_by_role("link", name=name, exact=True)).to_have_attribute(
+        "aria-current", "page"
+    )
 
 
 def answer(page, text):
@@ -110,8 +112,7 @@ def test_a_sandboxs_life(page, site):
     expect(page.get_by_role("dialog")).to_be_visible()
     look(page, "create")
     answer(page, "first")
-    expect(page.locator(".xterm-rows")).to_contain_text("/workspace")
-    page.locator(".xterm").click()
+    expect(page.locator(".xterm-rows")).to_contain_text("bash-")
     page.keyboard.type("echo $((6 * 7))x$(stty size | tr ' ' x) | tee typed\n")
     expect(page.locator(".xterm-rows")).to_contain_text("42x")
     assert int(site.run("first", "cat typed").split("x")[2]) > 100
@@ -241,7 +242,7 @@ def test_a_user_has_only_their_own_things_and_chooses_a_runner(page, site):
     press(page, "Stop hers")
     expect(page.get_by_text("This sandbox is stopped")).to_be_visible()
     press(page, "Start hers")
-    expect(page.locator(".xterm-rows")).to_contain_text("/workspace")
+    expect(page.locator(".xterm-rows")).to_contain_text("bash-")
 
     follow(page, "Runners")
     press(page, "New runner")
@@ -252,7 +253,9 @@ def test_a_user_has_only_their_own_things_and_chooses_a_runner(page, site):
     ).split()
     look(page, "join")
     press(page, "Done")
-    address = [word for key in ("--server", "--token") for word in (key, words[words.index(key) + 1])]
+    address = [
+        word for key in ("--server", "--token") for word in (key, words[words.index(key) + 1])
+    ]
     with Runner(site.hutch, "laptop", *address) as runner:
         runner.connected()
         expect(page.get_by_role("row").last).to_contain_text("connected")

@@ -3,7 +3,8 @@
 #include "api/handlers.h"
 #include "base/paths.h"
 
-/* xterm.js writes <style> elements. Trusted Types leave a script no way to turn text into markup. */
+/* xterm.js writes <style> elements. Trusted Types leave a script no way to turn text into markup.
+ */
 #define POLICY                                                                                     \
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "                    \
     "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "              \
@@ -90,7 +91,8 @@ bool post_login(Request *request, GError **error)
         logins_begin(logins_of(request), request, g_strstrip(secret), &principal, error);
     if (!key)
         return false;
-    audit_record(api->audit, &principal, json_pack("{s:s, s:s}", "event", "login", "outcome", "ok"));
+    audit_record(api->audit, &principal,
+                 json_pack("{s:s, s:s}", "event", "login", "outcome", "ok"));
     request_add_response_header(request, "Cache-Control", "no-store");
     return respond_json(request, STATUS_CREATED, json_pack("{s:s}", "key", key));
 }

@@ -41,9 +41,9 @@ static json_t *describe_amount(int64_t amount, double divisor)
 
 static json_t *describe_usage(Sandbox *sandbox, bool may_measure)
 {
-    json_t *usage = json_pack(
-        "{s:s, s:o}", "state", sandbox_state_names[MIN(sandbox_state(sandbox), SANDBOX_STOPPED)],
-        "disk", describe_amount(sandbox_disk_usage(sandbox, may_measure), 1));
+    json_t *usage = json_pack("{s:s, s:o}", "state",
+                              sandbox_state_names[MIN(sandbox_state(sandbox), SANDBOX_STOPPED)],
+                              "disk", describe_amount(sandbox_disk_usage(sandbox, may_measure), 1));
     for (const Gauge *gauge = gauges; gauge < gauges + G_N_ELEMENTS(gauges); gauge++)
         json_object_set_new(
             usage, gauge->key,
@@ -96,7 +96,8 @@ static void add_daemon(GString *page)
                (double)(own.ru_utime.tv_sec + own.ru_stime.tv_sec) +
                    (double)(own.ru_utime.tv_usec + own.ru_stime.tv_usec) / 1e6);
     add_single(page, "hutch_daemon_peak_memory_bytes", "gauge",
-               "The most resident memory that hutchd itself has had.", (double)own.ru_maxrss * 1024);
+               "The most resident memory that hutchd itself has had.",
+               (double)own.ru_maxrss * 1024);
 }
 
 static void add_stock(GString *page, const Api *api)

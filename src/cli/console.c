@@ -39,7 +39,8 @@ bool do_console(Invocation *invocation, GError **error)
     if (!offer)
         return false;
     const char *warning = json_get_string(listener, "warning");
-    g_autofree char *link = link_to(json_get_string(listener, "url"), json_get_string(offer, "code"));
+    g_autofree char *link =
+        link_to(json_get_string(listener, "url"), json_get_string(offer, "code"));
     print_line("%s", link);
     print_notice("this link logs one browser in as the operator, within %d seconds",
                  (int)json_integer_value(json_object_get(offer, "expires_in")));

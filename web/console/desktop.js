@@ -11,7 +11,7 @@ export const desktopOf = ({ controls }) => Object.keys(controls).find((name) => 
 
 export async function desktopTab(sandbox, signal) {
   const { default: RFB } = await library("noVNC", "novnc/core/rfb.js");
-  const { screen, status } = keyboardScreen("desktop", "desktop");
+  const { screen, status } = keyboardScreen("desktop");
   const hint = [...status.childNodes];
 
   async function connect() {

@@ -45,9 +45,9 @@ export async function askToCreate(me, source) {
   await dialog("New sandbox", fields, "Create", submit);
 }
 
-// A session's sandbox is started through the sessions, which keep it within their budgets.
-function start(sandbox) {
-  if (sandbox.holder) return api("POST v1/sessions", { query: { sandbox: sandbox.id, user: sandbox.holder } });
+// A user starts one through the sessions, which keep to the budgets.
+function start(sandbox, me) {
+  if (!me.isOperator) return api("POST v1/sessions", { query: { sandbox: sandbox.id } });
   return api(`POST ${pathOf(sandbox)}/${sandbox.state === "paused" ? "resume" : "start"}`);
 }
 
@@ -59,7 +59,7 @@ function rename(sandbox) {
 function snapshot(sandbox) {
   const submit = async (name) => {
     await api(`POST ${pathOf(sandbox)}/snapshots`, { body: { name } });
-    toast(`Saved the snapshot ${name}`);
+    toast(`Took the snapshot “${name}”`);
   };
   return askName(`Snapshot of ${nameOf(sandbox)}`, "Save", submit, { hint: NAME_HINT });
 }
@@ -69,7 +69,7 @@ const remove = (sandbox) =>
 
 export function lifecycleButtons(me, sandbox, refresh) {
   const offer = (text, change, kind) =>
-    button(text, () => change(sandbox).then(refresh), { kind, about: nameOf(sandbox) });
+    button(text, () => change(sandbox, me).then(refresh), { kind, about: nameOf(sandbox) });
   return actions(
     mayCreate(me) && [
       sandbox.state === "running" ? offer("Stop", () => api(`POST ${pathOf(sandbox)}/stop`)) : offer("Start", start),

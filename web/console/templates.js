@@ -48,7 +48,7 @@ export async function templatesPage({ me, signal }) {
       actions(
         mayUse(template) &&
           button("New sandbox", () => askToCreate(me, { template: template.name }), { about: `from ${template.name}` }),
-        me.isOperator && !isBuilding(template) &&
+        me.isOperator && template.name !== "host" && !isBuilding(template) &&
           button(template.prepared ? "Rebuild" : "Build", () => build(template), { about: template.name }),
       ),
   };

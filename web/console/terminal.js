@@ -5,6 +5,9 @@ import { fill, h } from "./dom.js";
 import { pathOf } from "./lifecycle.js";
 import { button, library } from "./widgets.js";
 
+// A browser cannot slow a WebSocket down, so past this much output that waits to be drawn, more is dropped.
+const BACKLOG_MAX = 1 << 20;
+
 const SETTINGS = {
   fontFamily: 'ui-monospace, "Cascadia Mono", Menlo, "DejaVu Sans Mono", monospace',
   fontSize: 14,
@@ -14,9 +17,9 @@ const SETTINGS = {
 };
 
 /** A screen that takes every key but F6, which leads out of it, to the line below. */
-export function keyboardScreen(kind, name) {
+export function keyboardScreen(name) {
   const status = h("p.faint", { tabindex: -1 }, "Press ", h("kbd", "F6"), ` to leave the ${name}.`);
-  const screen = h(`div.screen.${kind}`);
+  const screen = h("div.screen");
   const leave = (event) => {
     if (event.key !== "F6") return;
     event.preventDefault();
@@ -25,6 +28,20 @@ export function keyboardScreen(kind, name) {
   };
   screen.addEventListener("keydown", leave, { capture: true });
   return { screen, status };
+}
+
+function writerTo(terminal) {
+  let [backlog, isDropping] = [0, false];
+  return (bytes) => {
+    if (backlog <= BACKLOG_MAX) {
+      backlog += bytes.length;
+      terminal.write(bytes, () => (backlog -= bytes.length));
+      isDropping = false;
+    } else if (!isDropping) {
+      terminal.write("\r\n[output came too fast, and some is left out]\r\n");
+      isDropping = true;
+    }
+  };
 }
 
 function loadStyle() {
@@ -40,7 +57,7 @@ export async function terminalTab(sandbox, signal) {
     library("xterm.js", "xterm/addon-fit.js"),
     loadStyle(),
   ]);
-  const { screen, status } = keyboardScreen("terminal", "terminal");
+  const { screen, status } = keyboardScreen("terminal");
   const hint = [...status.childNodes];
   const terminal = new Terminal(SETTINGS);
   const fit = new FitAddon();
@@ -58,12 +75,13 @@ export async function terminalTab(sandbox, signal) {
         process = id;
         resize();
       },
-      onOutput: (bytes) => terminal.write(bytes),
+      onOutput: writerTo(terminal),
       onEnd(words) {
         process = null;
-        fill(status, words, " ", button("New shell", () => (connect(), terminal.focus())));
+        fill(status, words, " ", button("New shell", connect));
       },
     });
+    terminal.focus();
     socket.onopen = () => socket.send(JSON.stringify({ pty: measure(), env: { TERM: "xterm-256color" } }));
   }
 
