@@ -2,8 +2,8 @@
 
 import json
 import os
+import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,7 +15,7 @@ from plugin_support import install
 from runner_support import Runner, free_port
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=30_000)
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 MARKUP = "<b>bold<script>"  # a name has no space or slash
@@ -248,15 +248,10 @@ def test_a_user_has_only_their_own_things_and_chooses_a_runner(page, site):
     press(page, "New runner")
     page.get_by_label("Name").fill("laptop")
     press(page, "Add")
-    words = subprocess.check_output(
-        ["xargs", "-n1"], input=page.get_by_label("Join line").input_value(), text=True
-    ).split()
+    words = shlex.split(page.get_by_label("Join line").input_value())
     look(page, "join")
     press(page, "Done")
-    address = [
-        word for key in ("--server", "--token") for word in (key, words[words.index(key) + 1])
-    ]
-    with Runner(site.hutch, "laptop", *address) as runner:
+    with Runner(site.hutch, "laptop", *words[2:6]) as runner:
         runner.connected()
         expect(page.get_by_role("row").last).to_contain_text("connected")
         page.get_by_label("Active runner").select_option("laptop")

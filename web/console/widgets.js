@@ -89,7 +89,7 @@ export function form(content, verb, submit, { kind = "primary", beside } = {}) {
   const onsubmit = (event) => {
     event.preventDefault();
     fill(problem);
-    whileBusy(go, submit, (error) => fill(problem, notice(error.message, "bad")));
+    whileBusy(go, submit, (error) => fill(problem, notice(error.message, "bad")).scrollIntoView({ block: "center" }));
   };
   return h("form", { onsubmit }, content, problem, actions(beside, go));
 }
