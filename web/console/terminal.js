@@ -5,7 +5,7 @@ import { fill, h } from "./dom.js";
 import { pathOf } from "./lifecycle.js";
 import { button, library } from "./widgets.js";
 
-// A browser cannot slow a WebSocket down, so past this much output that waits to be drawn, more is dropped.
+// A page cannot slow a WebSocket down. Past this much output that waits to be drawn, the oldest goes.
 const BACKLOG_MAX = 1 << 20;
 
 const SETTINGS = {
@@ -31,16 +31,26 @@ export function keyboardScreen(name) {
 }
 
 function writerTo(terminal) {
-  let [backlog, isDropping] = [0, false];
+  const waiting = [];
+  let [backlog, isWriting, hasDropped] = [0, false, false];
+
+  function take() {
+    backlog -= waiting[0].length;
+    return waiting.shift();
+  }
+
+  function drain() {
+    isWriting = waiting.length > 0;
+    if (hasDropped) terminal.write("\r\n[output came too fast, and some is left out]\r\n");
+    hasDropped = false;
+    while (waiting.length) terminal.write(take(), waiting.length ? undefined : drain);
+  }
+
   return (bytes) => {
-    if (backlog <= BACKLOG_MAX) {
-      backlog += bytes.length;
-      terminal.write(bytes, () => (backlog -= bytes.length));
-      isDropping = false;
-    } else if (!isDropping) {
-      terminal.write("\r\n[output came too fast, and some is left out]\r\n");
-      isDropping = true;
-    }
+    for (; backlog > BACKLOG_MAX; take()) hasDropped = true;
+    waiting.push(bytes);
+    backlog += bytes.length;
+    if (!isWriting) drain();
   };
 }
 
