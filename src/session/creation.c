@@ -36,7 +36,7 @@ Sandbox *session_create(Sessions *sessions, const Caller *caller, const Creation
     g_autoptr(Session) session = session_find(sessions, caller, error);
     if (!session)
         return NULL;
-    if (session->provider && !session->may_execute)
+    if (!session->provider || !session->may_execute)
         return fail_null(error, ERROR_FORBIDDEN, "this user may not run code, nor make a sandbox");
     if (session->sandbox)
         return fail_null(error, ERROR_CONFLICT, "%s has a sandbox already: %s",

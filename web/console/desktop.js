@@ -17,14 +17,18 @@ export async function desktopTab(sandbox, signal) {
   async function connect() {
     const request = `POST ${pathOf(sandbox)}/${route`controls/${desktopOf(sandbox)}/vnc`}`;
     const { port, password } = (await api(request, { body: { forward: false }, signal })).result;
-    const view = new RFB(screen, openSocket(`${pathOf(sandbox)}/ports/${port}`, signal), { credentials: { password } });
+    const view = new RFB(screen, openSocket(`${pathOf(sandbox)}/ports/${port}`, signal), {
+      credentials: { password },
+    });
     view.scaleViewport = true;
     view.background = "none";
     view.addEventListener("connect", () => {
       screen.querySelector("canvas").tabIndex = 0;
       fill(status, hint);
     });
-    view.addEventListener("disconnect", () => fill(status, "The connection has ended. ", button("Connect", connect)));
+    view.addEventListener("disconnect", () =>
+      fill(status, "The connection has ended. ", button("Connect", connect)),
+    );
     fill(status, "Connecting…");
   }
 

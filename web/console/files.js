@@ -4,7 +4,18 @@ import { api, send } from "./api.js";
 import { fill, h } from "./dom.js";
 import { size, time } from "./format.js";
 import { pathOf } from "./lifecycle.js";
-import { actions, askName, button, complain, confirmDelete, dialog, empty, notice, table, toast } from "./widgets.js";
+import {
+  actions,
+  askName,
+  button,
+  complain,
+  confirmDelete,
+  dialog,
+  empty,
+  notice,
+  table,
+  toast,
+} from "./widgets.js";
 
 const ROWS_MAX = 1000;
 const PREVIEW_SIZE = 256 << 10;
@@ -22,7 +33,10 @@ async function preview(files, path, file) {
   const text = await (await send(`GET ${files}`, { query: { path, length: PREVIEW_SIZE } })).text();
   const content = text.includes("\0")
     ? notice("This file is not text. Download it to see it.")
-    : [h("pre.log", { tabindex: 0 }, text), file.size > PREVIEW_SIZE && notice(`This is its first ${size(PREVIEW_SIZE)}.`)];
+    : [
+        h("pre.log", { tabindex: 0 }, text),
+        file.size > PREVIEW_SIZE && notice(`This is its first ${size(PREVIEW_SIZE)}.`),
+      ];
   await dialog(file.name, content, "Close", null, { cancels: false });
 }
 
@@ -52,7 +66,9 @@ export async function filesTab(sandbox, signal) {
       toast(`Uploaded ${file.name}`);
     };
     if (!entries.some(({ name }) => name === file.name)) return put();
-    await dialog(`Replace ${file.name}?`, h("p", "This folder has a file of that name."), "Replace", put, { kind: "danger" });
+    await dialog(`Replace ${file.name}?`, h("p", "This folder has a file of that name."), "Replace", put, {
+      kind: "danger",
+    });
   }
 
   async function uploadAll({ target }) {
@@ -62,7 +78,11 @@ export async function filesTab(sandbox, signal) {
 
   async function remove({ name, type }) {
     const submit = () => api(`DELETE ${files}`, { query: { path: join(folder, name), recursive: true } });
-    await confirmDelete(name, type === "directory" ? "All that is in it is lost." : "This cannot be undone.", submit);
+    await confirmDelete(
+      name,
+      type === "directory" ? "All that is in it is lost." : "This cannot be undone.",
+      submit,
+    );
     await enter();
   }
 
@@ -93,7 +113,9 @@ export async function filesTab(sandbox, signal) {
     "": (entry) =>
       actions(
         entry.type === "file" &&
-          button("Download", () => download(files, join(folder, entry.name), entry.name), { about: entry.name }),
+          button("Download", () => download(files, join(folder, entry.name), entry.name), {
+            about: entry.name,
+          }),
         button("Delete", () => remove(entry), { kind: "risky", about: entry.name }),
       ),
   };

@@ -17,4 +17,5 @@ export const time = (moment) =>
 export const nameOf = (thing) => thing.name ?? thing.id;
 
 /** Without a terminal's colours and cursor movements. */
-export const plain = (output) => output.replace(/\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)/g, "").replaceAll("\r", "\n");
+export const plain = (output) =>
+  output.replace(/\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)/g, "").replaceAll("\r", "\n");

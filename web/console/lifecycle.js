@@ -30,11 +30,19 @@ export async function askToCreate(me, source) {
   const name = h("input", { spellcheck: "false", placeholder: "Optional" });
   const cpu = h("input", { type: "number", min: 0.01, step: "any", placeholder: "No limit" });
   const memory = h("input", { placeholder: "The template's" });
-  const network = select([["", "The template's"], ["internet", "Internet"], ["offline", "Offline"]]);
+  const network = select([
+    ["", "The template's"],
+    ["internet", "Internet"],
+    ["offline", "Offline"],
+  ]);
   const fields = [
     field("Name", name, NAME_HINT),
     !source && field("Template", template, "Those that are built"),
-    me.isOperator && [field("CPU", cpu, "In cores"), field("Memory", memory, "Such as 4GiB"), field("Network", network)],
+    me.isOperator && [
+      field("CPU", cpu, "In cores"),
+      field("Memory", memory, "Such as 4GiB"),
+      field("Network", network),
+    ],
   ];
   const submit = () => {
     const basics = { name: name.value.trim(), ...(source ?? { template: template.value }) };
@@ -65,14 +73,18 @@ function snapshot(sandbox) {
 }
 
 const remove = (sandbox) =>
-  confirmDelete(nameOf(sandbox), "Its processes end, and its files are lost.", () => api(`DELETE ${pathOf(sandbox)}`));
+  confirmDelete(nameOf(sandbox), "Its processes end, and its files are lost.", () =>
+    api(`DELETE ${pathOf(sandbox)}`),
+  );
 
 export function lifecycleButtons(me, sandbox, refresh) {
   const offer = (text, change, kind) =>
     button(text, () => change(sandbox, me).then(refresh), { kind, about: nameOf(sandbox) });
   return actions(
     mayCreate(me) && [
-      sandbox.state === "running" ? offer("Stop", () => api(`POST ${pathOf(sandbox)}/stop`)) : offer("Start", start),
+      sandbox.state === "running"
+        ? offer("Stop", () => api(`POST ${pathOf(sandbox)}/stop`))
+        : offer("Start", start),
       offer("Rename", rename),
       me.isOperator && offer("Snapshot", snapshot),
       offer("Delete", remove, "risky"),

@@ -14,7 +14,11 @@ import { button, field, form, notice, select } from "./widgets.js";
 
 // A page gets {me, signal, path}, and gives its content. `signal` aborts when it is left.
 const PAGES = [
-  { name: "sandboxes", title: "Sandboxes", show: (page) => (page.path[0] ? sandboxPage : sandboxesPage)(page) },
+  {
+    name: "sandboxes",
+    title: "Sandboxes",
+    show: (page) => (page.path[0] ? sandboxPage : sandboxesPage)(page),
+  },
   { name: "snapshots", title: "Snapshots", show: snapshotsPage, forOperator: true },
   { name: "templates", title: "Templates", show: templatesPage },
   { name: "runners", title: "Runners", show: runnersPage },
@@ -50,8 +54,13 @@ function applyTheme(theme = localStorage.getItem("hutch-theme") ?? "light dark")
 }
 
 function sidebar(me, pages, current) {
-  const link = (page) => h("a", { href: `#/${page.name}`, "aria-current": page === current && "page" }, page.title);
-  const themes = [["light dark", "System theme"], ["light", "Light"], ["dark", "Dark"]];
+  const link = (page) =>
+    h("a", { href: `#/${page.name}`, "aria-current": page === current && "page" }, page.title);
+  const themes = [
+    ["light dark", "System theme"],
+    ["light", "Light"],
+    ["dark", "Dark"],
+  ];
   const onchange = (event) => applyTheme(event.target.value);
   return h(
     "aside",
@@ -76,6 +85,7 @@ async function showPage(signal) {
   if (signal.aborted) return;
   const main = h("main", { tabindex: -1 }, content);
   app.replaceChildren(h("div.frame", sidebar(me, pages, page), main));
+  scrollTo(0, 0);
   (main.querySelector("[aria-current=page]") ?? main).focus({ preventScroll: true });
 }
 

@@ -37,7 +37,10 @@ async function pluginCard(first, signal) {
       await refresh();
     }
     if (!content.length) return h("p.faint", "It has no settings.");
-    return [needs_reload && notice("It runs with older settings until it is reloaded.", "busy"), form(content, "Save", save)];
+    return [
+      needs_reload && notice("It runs with older settings until it is reloaded.", "busy"),
+      form(content, "Save", save),
+    ];
   }
 
   async function drawSettings() {

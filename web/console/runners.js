@@ -5,8 +5,24 @@ import { fill, fillOnChange, h } from "./dom.js";
 import { NOTHING } from "./format.js";
 import { including, providerLabel } from "./settings.js";
 import {
-  actions, askName, badge, button, card, complain, confirmDelete, dialog, empty, field, form, heading, notice, poll,
-  select, table, toast, toggle,
+  actions,
+  askName,
+  badge,
+  button,
+  card,
+  complain,
+  confirmDelete,
+  dialog,
+  empty,
+  field,
+  form,
+  heading,
+  notice,
+  poll,
+  select,
+  table,
+  toast,
+  toggle,
 } from "./widgets.js";
 
 const PAUSE_MS = 3000;
@@ -25,7 +41,12 @@ function showJoinLine({ name, join }) {
 export async function runnersPage({ me, signal }) {
   const [list, choice, whereabouts, problem] = [h("div"), h("div"), h("div"), h("div")];
   const onchange = () => draw().catch(complain);
-  const whose = h("input", { type: "search", placeholder: "Act for a user", "aria-label": "Act for a user", onchange });
+  const whose = h("input", {
+    type: "search",
+    placeholder: "Act for a user",
+    "aria-label": "Act for a user",
+    onchange,
+  });
   const user = () => whose.value.trim() || me.user;
   const call = (request, body) => api(request, { query: { user: user() }, body, signal });
   const { providers } = await api("GET v1/providers", { signal });
@@ -50,10 +71,15 @@ export async function runnersPage({ me, signal }) {
   }
 
   const remove = (runner) =>
-    confirmDelete(runner.name, "Its token is revoked, and it is cut off.", () => change("DELETE", runner)).then(draw);
+    confirmDelete(runner.name, "Its token is revoked, and it is cut off.", () =>
+      change("DELETE", runner),
+    ).then(draw);
 
   const columns = {
-    Name: (runner) => [h("span.name", runner.name), me.isOperator && h("small", runner.user ?? "the operator's")],
+    Name: (runner) => [
+      h("span.name", runner.name),
+      me.isOperator && h("small", runner.user ?? "the operator's"),
+    ],
     Status: (runner) => badge(runner.connected ? "connected" : "away"),
     Workspace: (runner) => runner.workspace ?? NOTHING,
     Model: (runner) => runner.llm_model ?? NOTHING,
@@ -66,7 +92,10 @@ export async function runnersPage({ me, signal }) {
     const choices = [
       ["", "Automatic"],
       ...names.map((name) => [name, `Runner: ${name}`]),
-      ...others.map((one) => [one.name === "docker" ? "__docker__" : one.name, `Provider: ${providerLabel(one)}`]),
+      ...others.map((one) => [
+        one.name === "docker" ? "__docker__" : one.name,
+        `Provider: ${providerLabel(one)}`,
+      ]),
     ];
     const value = active === "docker" ? "__docker__" : (active ?? "");
     const control = select(including(choices, value), { value });
@@ -75,7 +104,11 @@ export async function runnersPage({ me, signal }) {
       toast("Saved the active runner");
       await draw();
     }
-    return form(field("Active runner", control, "Automatic takes a connected runner, or else the default provider"), "Save", save);
+    return form(
+      field("Active runner", control, "Automatic takes a connected runner, or else the default provider"),
+      "Save",
+      save,
+    );
   }
 
   async function draw() {
@@ -84,15 +117,23 @@ export async function runnersPage({ me, signal }) {
     const vacant = empty("No runners yet", "A runner lets tools act on a machine of your own.");
     fillOnChange(list, runners, () => (runners.length ? table(columns, runners) : vacant));
     fillOnChange(choice, [user(), own, routing.active_runner], () => choiceForm(own, routing.active_runner));
-    const place = routing.runner ? `on the runner ${routing.runner}` : `through the provider ${routing.provider}`;
-    const words = routing.problem ?? (routing.provider ? `Tools now act ${place}.` : "Tools are switched off.");
+    const place = routing.runner
+      ? `on the runner ${routing.runner}`
+      : `through the provider ${routing.provider}`;
+    const words =
+      routing.problem ?? (routing.provider ? `Tools now act ${place}.` : "Tools are switched off.");
     fill(whereabouts, notice(words, routing.problem ? "busy" : "calm"));
   }
 
   await draw();
   poll(signal, () => PAUSE_MS, problem, draw);
   return [
-    heading("Runners", "Machines that join from elsewhere", me.isOperator && whose, button("New runner", add, { kind: "primary" })),
+    heading(
+      "Runners",
+      "Machines that join from elsewhere",
+      me.isOperator && whose,
+      button("New runner", add, { kind: "primary" }),
+    ),
     problem,
     list,
     h("div.settings", card("Where tools act", null, whereabouts, choice)),

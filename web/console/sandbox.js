@@ -28,7 +28,10 @@ async function detailsTab(sandbox) {
     Mounts: mounts.map(({ source, destination }) => `${source} → ${destination}`).join("\n"),
     Forwards: forwards.map(({ port, host_port }) => `${port} → 127.0.0.1:${host_port}`).join("\n"),
   };
-  return h("dl.card", Object.entries(facts).map(([name, value]) => [h("dt", name), h("dd", value || NOTHING)]));
+  return h(
+    "dl.card",
+    Object.entries(facts).map(([name, value]) => [h("dt", name), h("dd", value || NOTHING)]),
+  );
 }
 
 const TABS = [

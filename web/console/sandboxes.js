@@ -21,7 +21,10 @@ function makeRow(me, refresh) {
   const [name, state, buttons, ...gauges] = Array.from({ length: 6 }, () => h("td"));
   const update = (sandbox, usage = {}) => {
     const facts = [originOf(sandbox), me.isOperator && sandbox.holder].filter(Boolean).join(" · ");
-    fillOnChange(name, sandbox.name, () => [h("a.name", { href: linkTo(sandbox) }, nameOf(sandbox)), h("small", facts)]);
+    fillOnChange(name, sandbox.name, () => [
+      h("a.name", { href: linkTo(sandbox) }, nameOf(sandbox)),
+      h("small", facts),
+    ]);
     fillOnChange(state, sandbox.state, () => badge(sandbox.state));
     fillOnChange(buttons, [sandbox.name, sandbox.state], () => lifecycleButtons(me, sandbox, refresh));
     Object.values(GAUGES).forEach((show, i) => fill(gauges[i], show(usage, sandbox.limits)));
@@ -30,9 +33,16 @@ function makeRow(me, refresh) {
 }
 
 export async function sandboxesPage({ me, signal }) {
-  const [body, pager, problem, vacancy, count] = ["tbody", "div.pager", "div", "div", "span"].map((tag) => h(tag));
+  const [body, pager, problem, vacancy, count] = ["tbody", "div.pager", "div", "div", "span"].map((tag) =>
+    h(tag),
+  );
   const list = tableOf(["Name", "State", ...Object.keys(GAUGES), ""], body);
-  const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search", oninput: () => turnTo(0) });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Search",
+    "aria-label": "Search",
+    oninput: () => turnTo(0),
+  });
   const sample = sampler(signal);
   let [all, shown, usage, rows, first, listedAt] = [[], [], {}, new Map(), 0, 0];
 
@@ -42,13 +52,18 @@ export async function sandboxesPage({ me, signal }) {
   }
 
   function drawPager(total) {
-    fillOnChange(pager, [first, total], () => total > PAGE_SIZE && [
-      h("span", `${first + 1}–${first + shown.length} of ${total}`),
-      actions(
-        first > 0 && button("Previous", () => turnTo(first - PAGE_SIZE)),
-        first + PAGE_SIZE < total && button("Next", () => turnTo(first + PAGE_SIZE)),
-      ),
-    ]);
+    fillOnChange(
+      pager,
+      [first, total],
+      () =>
+        total > PAGE_SIZE && [
+          h("span", `${first + 1}–${first + shown.length} of ${total}`),
+          actions(
+            first > 0 && button("Previous", () => turnTo(first - PAGE_SIZE)),
+            first + PAGE_SIZE < total && button("Next", () => turnTo(first + PAGE_SIZE)),
+          ),
+        ],
+    );
   }
 
   function draw() {
@@ -87,8 +102,15 @@ export async function sandboxesPage({ me, signal }) {
 
   await fetchList();
   const isDue = () => Date.now() - listedAt > all.length * LIST_PAUSE_MS_EACH;
-  poll(signal, () => USAGE_PAUSE_MS, problem, () => (isDue() ? refresh() : measure()));
+  poll(
+    signal,
+    () => USAGE_PAUSE_MS,
+    problem,
+    () => (isDue() ? refresh() : measure()),
+  );
   const create = mayCreate(me) && button("New sandbox", () => askToCreate(me), { kind: "primary" });
-  const limit = !mayCreate(me) && notice(me.problem ?? "You may not run code here, so you cannot open or change a sandbox.");
+  const limit =
+    !mayCreate(me) &&
+    notice(me.problem ?? "You may not run code here, so you cannot open or change a sandbox.");
   return [heading("Sandboxes", count, search, create), limit, problem, list, vacancy, pager];
 }

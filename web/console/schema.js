@@ -33,7 +33,10 @@ const KINDS = {
 function oneOf({ options, labels }, current) {
   const values = options.includes(current) ? options : [...options, current];
   const choices = values.map((value, i) => [i, String((Array.isArray(labels) && labels[i]) || value)]);
-  return { make: (value) => select(choices, { value: values.indexOf(value) }), read: ({ value }) => values[value] };
+  return {
+    make: (value) => select(choices, { value: values.indexOf(value) }),
+    read: ({ value }) => values[value],
+  };
 }
 
 const isLine = (item) => typeof item === "string" && item && item === item.trim() && !item.includes("\n");

@@ -17,22 +17,37 @@ export const including = (choices, value) =>
   choices.some(([known]) => known === value) ? choices : [...choices, [value, `${value} (away)`]];
 
 // Each kind makes a control from a value, and reads the value back.
-const choice = (choices) => ({ make: (value) => select(including(choices, value), { value }), read: ({ value }) => value });
+const choice = (choices) => ({
+  make: (value) => select(including(choices, value), { value }),
+  read: ({ value }) => value,
+});
 const flag = { make: (value) => toggle(value), read: ({ checked }) => checked };
-const text = { make: (value) => h("input", { value, spellcheck: "false" }), read: ({ value }) => value.trim() || null };
+const text = {
+  make: (value) => h("input", { value, spellcheck: "false" }),
+  read: ({ value }) => value.trim() || null,
+};
 const count = {
   make: (value) => h("input", { type: "number", min: 1, value }),
   read: ({ value }) => (value ? Number(value) : null),
 };
 export const lines = {
   make: (value) => h("textarea", { rows: 3, spellcheck: "false", value: value?.join("\n") }),
-  read: ({ value }) => value.split("\n").map((line) => line.trim()).filter(Boolean),
+  read: ({ value }) =>
+    value
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean),
 };
 
 const groupsFor = (providers) => ({
   "Where tools act": [
     ["computer_use.runtime", "Runtime", choice(RUNTIMES), "Where a model's commands and files go"],
-    ["sandbox.mode", "Provider", choice(providers.map((one) => [one.name, providerLabel(one)])), "Where sandboxes come from, unless a user has chosen a runner"],
+    [
+      "sandbox.mode",
+      "Provider",
+      choice(providers.map((one) => [one.name, providerLabel(one)])),
+      "Where sandboxes come from, unless a user has chosen a runner",
+    ],
     ["sandbox.template", "Template", text, "A built-in's name, or the path of a file"],
   ],
   "Who may run code": [
@@ -52,7 +67,10 @@ const groupsFor = (providers) => ({
 });
 
 export async function settingsPage({ signal }) {
-  const [config, { providers }] = await Promise.all([api("GET v1/config", { signal }), api("GET v1/providers", { signal })]);
+  const [config, { providers }] = await Promise.all([
+    api("GET v1/config", { signal }),
+    api("GET v1/providers", { signal }),
+  ]);
   const entries = [];
 
   function settingField([path, label, kind, hint]) {
@@ -72,7 +90,9 @@ export async function settingsPage({ signal }) {
     toast("Saved the settings");
   }
 
-  const cards = Object.entries(groupsFor(providers)).map(([title, rows]) => card(title, null, rows.map(settingField)));
+  const cards = Object.entries(groupsFor(providers)).map(([title, rows]) =>
+    card(title, null, rows.map(settingField)),
+  );
   const isOpen = config.computer_use.runtime === "local" || config.sandbox.mode === "local";
   return [
     heading("Settings", "They are saved in config.json, and hold from the next call on"),

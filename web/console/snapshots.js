@@ -20,14 +20,21 @@ export async function snapshotsPage({ me, signal }) {
     Taken: (snapshot) => time(snapshot.created_at),
     "": (snapshot) =>
       actions(
-        button("New sandbox", () => askToCreate(me, { snapshot: snapshot.id }), { about: `from ${nameOf(snapshot)}` }),
+        button("New sandbox", () => askToCreate(me, { snapshot: snapshot.id }), {
+          about: `from ${nameOf(snapshot)}`,
+        }),
         button("Delete", () => remove(snapshot), { kind: "risky", about: nameOf(snapshot) }),
       ),
   };
 
   async function draw() {
     const { snapshots } = await api("GET v1/snapshots", { signal });
-    fill(view, snapshots.length ? table(columns, snapshots.reverse()) : empty("No snapshots yet", "Take one of any sandbox."));
+    fill(
+      view,
+      snapshots.length
+        ? table(columns, snapshots.reverse())
+        : empty("No snapshots yet", "Take one of any sandbox."),
+    );
   }
 
   await draw();

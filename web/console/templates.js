@@ -9,15 +9,26 @@ import { actions, badge, button, card, complain, heading, logView, notice, table
 const builds = new Map(); // by template: {view, runs, control}
 let redraw;
 
-addEventListener("beforeunload", (event) => [...builds.values()].some(({ runs }) => runs) && event.preventDefault());
+addEventListener(
+  "beforeunload",
+  (event) => [...builds.values()].some(({ runs }) => runs) && event.preventDefault(),
+);
 addEventListener("logout", () => {
   for (const { control } of builds.values()) control.abort();
   builds.clear();
 });
 
 async function build({ name, prepared }) {
-  const [status, log, control] = [h("span", { role: "status" }, "Starting"), logView(`Build of ${name}`), new AbortController()];
-  const line = h("div.toolbar", h("div.actions", h("progress"), status), button("Cancel", () => control.abort()));
+  const [status, log, control] = [
+    h("span", { role: "status" }, "Starting"),
+    logView(`Build of ${name}`),
+    new AbortController(),
+  ];
+  const line = h(
+    "div.toolbar",
+    h("div.actions", h("progress"), status),
+    button("Cancel", () => control.abort()),
+  );
   const entry = { view: card(`Build of ${name}`, null, line, log.element), runs: true, control };
   builds.set(name, entry);
   redraw();
@@ -47,8 +58,12 @@ export async function templatesPage({ me, signal }) {
     "": (template) =>
       actions(
         mayUse(template) &&
-          button("New sandbox", () => askToCreate(me, { template: template.name }), { about: `from ${template.name}` }),
-        me.isOperator && template.name !== "host" && !isBuilding(template) &&
+          button("New sandbox", () => askToCreate(me, { template: template.name }), {
+            about: `from ${template.name}`,
+          }),
+        me.isOperator &&
+          template.name !== "host" &&
+          !isBuilding(template) &&
           button(template.prepared ? "Rebuild" : "Build", () => build(template), { about: template.name }),
       ),
   };

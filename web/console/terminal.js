@@ -75,7 +75,8 @@ export async function terminalTab(sandbox, signal) {
   let socket, process;
 
   function resize() {
-    if (process) api(`POST ${pathOf(sandbox)}/processes/${process}/resize`, { body: measure() }).catch(() => {});
+    if (process)
+      api(`POST ${pathOf(sandbox)}/processes/${process}/resize`, { body: measure() }).catch(() => {});
   }
 
   function connect() {

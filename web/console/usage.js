@@ -11,7 +11,9 @@ const SPAN_MIN_SECONDS = 0.5;
 export function sampler(signal) {
   let last = {};
   return async (ids) => {
-    const { usage } = ids.length ? await api("GET v1/usage", { query: { sandboxes: ids.join() }, signal }) : { usage: {} };
+    const { usage } = ids.length
+      ? await api("GET v1/usage", { query: { sandboxes: ids.join() }, signal })
+      : { usage: {} };
     for (const [id, now] of Object.entries(usage)) {
       const then = last[id];
       if (then?.cpu_seconds == null || now.cpu_seconds == null) continue;

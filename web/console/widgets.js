@@ -42,7 +42,8 @@ const TONES = {
 export const badge = (word) =>
   h(`span.badge.${Object.keys(TONES).find((tone) => TONES[tone].includes(word)) ?? "calm"}`, word);
 
-export const notice = (text, kind = "calm") => h(`p.notice.${kind}`, { role: kind === "bad" && "alert" }, text);
+export const notice = (text, kind = "calm") =>
+  h(`p.notice.${kind}`, { role: kind === "bad" && "alert" }, text);
 
 export const empty = (title, ...advice) => h("div.empty", h("strong", title), h("p", advice));
 
@@ -54,7 +55,12 @@ export function heading(title, subtitle, ...tools) {
 }
 
 export const card = (title, subtitle, ...content) =>
-  h("section.card", { "aria-label": title }, h("header", h("h2", title), subtitle && h("p", subtitle)), content);
+  h(
+    "section.card",
+    { "aria-label": title },
+    h("header", h("h2", title), subtitle && h("p", subtitle)),
+    content,
+  );
 
 export function tableOf(titles, body) {
   const cells = titles.map((title) => h("th", { scope: "col" }, title || h("span.unseen", "Actions")));
@@ -63,17 +69,26 @@ export function tableOf(titles, body) {
 
 /** `columns` maps each title to what gives an item's cell. */
 export function table(columns, items) {
-  const row = (item) => h("tr", Object.values(columns).map((cell) => h("td", cell(item))));
+  const row = (item) =>
+    h(
+      "tr",
+      Object.values(columns).map((cell) => h("td", cell(item))),
+    );
   return tableOf(Object.keys(columns), h("tbody", items.map(row)));
 }
 
 /** `choices` are values, or pairs of a value and its label. */
 export function select(choices, attributes) {
   const pairs = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));
-  return h("select", attributes, pairs.map(([value, label]) => h("option", { value }, label)));
+  return h(
+    "select",
+    attributes,
+    pairs.map(([value, label]) => h("option", { value }, label)),
+  );
 }
 
-export const toggle = (checked, attributes) => h("input", { type: "checkbox", role: "switch", checked, ...attributes });
+export const toggle = (checked, attributes) =>
+  h("input", { type: "checkbox", role: "switch", checked, ...attributes });
 
 export function field(label, control, hint) {
   control.id = uniqueId();
@@ -89,7 +104,9 @@ export function form(content, verb, submit, { kind = "primary", beside } = {}) {
   const onsubmit = (event) => {
     event.preventDefault();
     fill(problem);
-    whileBusy(go, submit, (error) => fill(problem, notice(error.message, "bad")).scrollIntoView({ block: "center" }));
+    whileBusy(go, submit, (error) =>
+      fill(problem, notice(error.message, "bad")).scrollIntoView({ block: "center" }),
+    );
   };
   return h("form", { onsubmit }, content, problem, actions(beside, go));
 }
@@ -101,7 +118,9 @@ export function dialog(title, content, verb, submit, { kind, cancels = true } = 
     await submit?.();
     element.close();
   };
-  element.append(form(content, verb, finish, { kind, beside: cancels && button("Cancel", () => element.close()) }));
+  element.append(
+    form(content, verb, finish, { kind, beside: cancels && button("Cancel", () => element.close()) }),
+  );
   document.getElementById("app").append(element);
   element.showModal();
   return new Promise((resolve) => (element.onclose = () => resolve(element.remove())));
