@@ -7,7 +7,7 @@ TEST_JOBS ?= 3
 BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev \
     libseccomp-dev libslirp-dev libsqlite3-dev libtomlplusplus-dev libwslay-dev libyaml-dev libzstd-dev meson \
     libdeflate-dev libjpeg-dev libxcb-damage0-dev libxcb-shm0-dev libxcb-xtest0-dev x11proto-dev \
-    nettle-dev ninja-build pkg-config zlib1g-dev \
+    nettle-dev ninja-build pkg-config zlib1g-dev $(if $(shell command -v npm),,npm) \
     $(if $(shell pkg-config --exists libcurl 2> /dev/null && echo yes),,libcurl4-gnutls-dev)
 RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap python3-venv ripgrep uidmap
 # Debian's would take the place of a Docker from elsewhere, so it is only for a machine with none.
@@ -15,7 +15,8 @@ DOCKER_PACKAGE := $(if $(shell PATH="$$PATH:/usr/sbin:/snap/bin"; command -v doc
 TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs iproute2 openssl patchelf procps python3 \
     jq python3-dev python3-venv runsc skopeo umoci x11-utils xclip xvfb zstd git \
     fonts-wqy-microhei python3-matplotlib $(DOCKER_PACKAGE) \
-    $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm)
+    $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm) \
+    chromium tigervnc-standalone-server tigervnc-tools
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := bubblewrap busybox-static crun python3 python3-pil python3-venv runc $(DOCKER_PACKAGE)
 

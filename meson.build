@@ -91,6 +91,8 @@ subdir('src/cli')
 data = get_option('datadir') / (get_option('python') ? 'share/hutch' : 'hutch')
 install_subdir('templates', install_dir: data)
 install_subdir('apparmor', install_dir: data)
+install_subdir('systemd', install_dir: data)
+subdir('web')
 install_data('src/tool/kernel.py', 'src/tool/shell.sh', install_dir: data / 'tools')
 install_subdir('plugin', install_dir: data)
 

@@ -71,6 +71,103 @@ paths:
         "204": {description: The shutdown has begun}
         default: {$ref: "#/components/responses/Error"}
 
+  /health:
+    get:
+      summary: Whether the daemon answers; it needs no token
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [status]
+                properties: {status: {const: ok}}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      summary: Metrics for Prometheus; see service.md
+      responses:
+        "200": {description: OK, content: {"text/plain; version=0.0.4; charset=utf-8": {}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/usage:
+    get:
+      summary: What some sandboxes use now; those that the caller does not hold are left out
+      parameters:
+        - {name: sandboxes, in: query, required: true, description: At most 100 ids between commas, schema: {type: string}}
+      responses:
+        "200":
+          description: By id
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [usage]
+                properties: {usage: {type: object, additionalProperties: {$ref: "#/components/schemas/Usage"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /:
+    get:
+      summary: The web console; it needs no token
+      responses:
+        "200": {description: OK, content: {"text/html; charset=utf-8": {}}}
+        default: {$ref: "#/components/responses/Error"}
+  /console/{file}:
+    get:
+      summary: One of the console's files; it needs no token
+      parameters: [{name: file, in: path, required: true, description: It may have slashes, schema: {type: string}}]
+      responses:
+        "200":
+          description: OK
+          content: {"text/javascript; charset=utf-8": {}, "text/css; charset=utf-8": {}, image/svg+xml: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/login/codes:
+    post:
+      summary: Make a code that logs one browser in as the operator; only over the Unix socket
+      responses:
+        "201":
+          description: Made
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [code, expires_in]
+                properties: {code: {type: string}, expires_in: {type: integer, description: Seconds}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/login:
+    post:
+      summary: Log a browser in; it needs an Origin, and no Authorization
+      description: |
+        In place of a token, later requests show the cookie that this sets, and the key. That goes in
+        `Hutch-Key`, or for a WebSocket in `Sec-WebSocket-Protocol: hutch, KEY`.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [secret]
+              properties: {secret: {type: string, description: A code or a token}}
+      responses:
+        "201":
+          description: Logged in
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [key]
+                properties: {key: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: End the request's login, and close its connections
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/config:
     get:
       summary: The settings that hold, with the defaults, and with secrets masked
@@ -278,6 +375,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     patch:
       summary: Rename a sandbox, set its time to live, or take it offline
+      description: A user may change only the name.
       requestBody:
         content:
           application/json:
@@ -535,6 +633,16 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Control"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{sandbox}/ports/{port}:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - {name: port, in: path, required: true, schema: {type: integer}}
+    get:
+      summary: Connect to a TCP port of the sandbox's loopback
+      responses:
+        "101": {description: A WebSocket whose binary messages are the connection's bytes}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{sandbox}/controls/{control}/{method}:
     parameters:
       - $ref: "#/components/parameters/sandbox"
@@ -943,6 +1051,23 @@ paths:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
   /v1/sessions/{session}:
+    post:
+      summary: Make the sandbox of a session that has none, for a user who may run code
+      parameters:
+        - {name: session, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/actFor"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                template: {type: string, description: A built-in that is prepared; `host` only where it is the default}
+                name: {type: string}
+      responses:
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
     delete:
       summary: Delete a session's sandboxes; a workspace on the host stays
       parameters:
@@ -1268,6 +1393,19 @@ components:
           description: Only from GET on one sandbox that runs
           type: array
           items: {$ref: "#/components/schemas/Process"}
+    Usage:
+      type: object
+      additionalProperties: false
+      description: What is not counted is null.
+      required: [state, at, memory, cpu_seconds, pids, oom_kills, disk]
+      properties:
+        state: {enum: [running, paused, stopped]}
+        at: {type: number, description: Seconds on a steady clock}
+        memory: {type: [integer, "null"]}
+        cpu_seconds: {type: [number, "null"]}
+        pids: {type: [integer, "null"]}
+        oom_kills: {type: [integer, "null"]}
+        disk: {type: [integer, "null"], description: The bytes that it had written when last measured}
     Forward:
       type: object
       additionalProperties: false

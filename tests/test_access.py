@@ -156,6 +156,10 @@ def test_every_route_is_the_operators_or_keeps_to_the_users_own(plain):
     routes = plain.ask(plain.token, "GET /v1")[1]["routes"]
     routes.remove("GET /v1/sandboxes")
     routes.remove("GET /v1/providers")
+    # These hold nothing of anyone's, or are tried in test_console.py.
+    routes.remove("GET /v1/templates")
+    console = ("/health", "/", "/console/{file}", "/v1/login", "/v1/usage")
+    routes = [route for route in routes if route.split()[1] not in console]
     assert plain.ask(alice, "GET /v1/providers")[0] == 200
     for route in routes:
         request = re.sub("{.*?}", "1", route.replace("{sandbox}", sandbox))

@@ -43,6 +43,7 @@ def test_pip_install_gives_the_sdk_and_the_programs(new_hutch):
     env = {"HUTCH_HOME": str(hutch.home), "PATH": "/usr/bin:/bin"}
     command = [*hutch.prefix, venv / "bin/python", "-c", PROGRAM]
     assert subprocess.check_output(command, env=env, cwd=hutch.folder, text=True) == "42\n True\n"
+    assert (venv / "share/hutch/web/lib/novnc/core/rfb.js").is_file()
     assert "coding" in hutch.cli("templates").stdout
     check_a_plugin_runs(hutch)
     assert (venv / "share/hutch/python/hutch/plugin/host.py").is_file()

@@ -51,6 +51,10 @@ bool gate_admit(Request *request, Principal *principal, GError **error)
     g_strlcpy(principal->peer, peer ?: "", sizeof principal->peer);
     if (!check_host(gate, host, error) || (origin && !check_origin(gate, origin, host, error)))
         return false;
+    if (request_is_for_anyone(request))
+        return true;
+    if (login_is_claimed(request))
+        return logins_admit(gate->logins, request, principal, error);
     if (check_token(gate, request, principal, error))
         return true;
     request_add_response_header(request, "WWW-Authenticate", BEARER "realm=\"hutch\"");
@@ -60,4 +64,5 @@ bool gate_admit(Request *request, Principal *principal, GError **error)
 void gate_closed(void *gate, int socket)
 {
     tokens_forget(((Gate *)gate)->tokens, socket);
+    logins_forget(((Gate *)gate)->logins, socket);
 }

@@ -26,6 +26,7 @@ struct Listener {
     ServerOptions served;
     Settings *settings;
     Tokens *tokens;
+    Logins *logins;
     GMutex changing;
     Post *post;
     bool has_stopped;
@@ -132,6 +133,7 @@ static bool open_post(Listener *listener, Post *post, GError **error)
     g_autofree char *address = tcp_address(socket);
     bool exposed = !post->key && !tcp_is_loopback(socket);
     ServerOptions options = listener->served;
+    post->gate.logins = listener->logins;
     options.admit = gate_admit;
     options.gate = &post->gate;
     options.closed = gate_closed;
@@ -192,7 +194,12 @@ bool listener_apply(Listener *listener, json_t *overrides, GError **error)
 
 Listener *listener_new(ServerOptions served, Settings *settings, Tokens *tokens)
 {
-    return g_memdup2(&(Listener){served, settings, tokens}, sizeof(Listener));
+    return g_memdup2(&(Listener){served, settings, tokens, logins_new(tokens)}, sizeof(Listener));
+}
+
+Logins *listener_logins(const Listener *listener)
+{
+    return listener->logins;
 }
 
 json_t *listener_describe(Listener *listener)
@@ -214,7 +221,9 @@ void listener_stop(Listener *listener)
 void listener_free(Listener *listener)
 {
     listener_stop(listener);
-    if (listener)
-        post_free(listener->post);
+    if (!listener)
+        return;
+    post_free(listener->post);
+    logins_free(listener->logins);
     g_free(listener);
 }

@@ -1,7 +1,7 @@
 /* The API over TCP, which is off until it is given an address. Safe between threads. */
 #pragma once
 
-#include "access/tokens.h"
+#include "access/logins.h"
 #include "config/settings.h"
 #include "http/server.h"
 
@@ -15,6 +15,8 @@ void listener_free(Listener *listener);
  * NULL. If that is a change, or the certificate is new, open connections end; so this is not for a
  * request that came by one. After a failure, it listens as it did. */
 bool listener_apply(Listener *listener, json_t *overrides, GError **error);
+
+Logins *listener_logins(const Listener *listener);
 
 /* {"url": ..., "warning": ...}, where either may be null. */
 json_t *listener_describe(Listener *listener);

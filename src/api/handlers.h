@@ -37,6 +37,18 @@ Handler get_sandboxes, post_sandbox, get_sandbox, patch_sandbox, delete_sandbox,
 extern const Field command_fields[];
 Handler post_run, get_processes, post_process, get_process, post_signal, post_resize;
 
+/* console.c */
+Handler get_console, get_console_file, post_login_code, post_login, delete_login;
+
+/* creation.c */
+Handler post_session_sandbox;
+
+/* metrics.c */
+Handler get_health, get_metrics, get_usage;
+
+/* ports.c */
+Handler get_port;
+
 /* controls.c */
 Handler get_controls, get_control, post_control;
 

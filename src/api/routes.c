@@ -11,6 +11,16 @@ const Route api_routes[] = {
     {"POST", "/v1/shutdown", post_shutdown},
     {"POST", "/v1/gc", post_gc, TAKES_BODY},
 
+    {"GET", "/health", get_health, FOR_ANYONE},
+    {"GET", "/metrics", get_metrics},
+    {"GET", "/v1/usage", get_usage, TAKES_QUERY | FOR_USERS},
+
+    {"GET", "/", get_console, FOR_ANYONE},
+    {"GET", "/console/{file}", get_console_file, TAKES_SUBPATH | FOR_ANYONE},
+    {"POST", "/v1/login/codes", post_login_code},
+    {"POST", "/v1/login", post_login, TAKES_BODY | FOR_ANYONE},
+    {"DELETE", "/v1/login", delete_login, FOR_USERS},
+
     {"GET", "/v1/config", get_config},
     {"PATCH", "/v1/config", patch_config, TAKES_BODY},
     {"GET", "/v1/listener", get_listener},
@@ -34,7 +44,7 @@ const Route api_routes[] = {
     {"GET", "/v1/sandboxes", get_sandboxes, FOR_USERS},
     {"POST", "/v1/sandboxes", post_sandbox, TAKES_BODY},
     {"GET", SANDBOX, get_sandbox, FOR_USERS},
-    {"PATCH", SANDBOX, patch_sandbox, TAKES_BODY},
+    {"PATCH", SANDBOX, patch_sandbox, TAKES_BODY | FOR_USERS},
     {"DELETE", SANDBOX, delete_sandbox, TAKES_QUERY | FOR_USERS},
 
     {"POST", SANDBOX "/run", post_run, TAKES_BODY | FOR_USERS},
@@ -61,6 +71,7 @@ const Route api_routes[] = {
     {"POST", SANDBOX "/start", post_start},
     {"POST", SANDBOX "/forwards", post_forward, TAKES_BODY},
     {"DELETE", SANDBOX "/forwards/{host_port}", delete_forward},
+    {"GET", SANDBOX "/ports/{port}", get_port, FOR_USERS},
     {"POST", SANDBOX "/setup", post_setup, TAKES_BODY},
     {"POST", SANDBOX "/fork", post_fork, TAKES_BODY},
     {"GET", SANDBOX "/controls", get_controls, FOR_USERS},
@@ -73,7 +84,7 @@ const Route api_routes[] = {
     {"GET", "/v1/snapshots/{snapshot}", get_snapshot},
     {"DELETE", "/v1/snapshots/{snapshot}", delete_snapshot},
 
-    {"GET", "/v1/templates", get_templates},
+    {"GET", "/v1/templates", get_templates, FOR_USERS},
     {"POST", "/v1/templates/prepare", post_prepare, TAKES_BODY},
     {"GET", "/v1/images", get_images},
     {"DELETE", "/v1/images", delete_image, TAKES_QUERY},
@@ -98,6 +109,7 @@ const Route api_routes[] = {
     {"GET", "/v1/skills/{skill}", get_skill, TAKES_QUERY | FOR_USERS},
     {"GET", "/v1/sessions", get_sessions, TAKES_QUERY | FOR_USERS},
     {"POST", "/v1/sessions", post_session, TAKES_QUERY | FOR_USERS},
+    {"POST", "/v1/sessions/{session}", post_session_sandbox, TAKES_QUERY | TAKES_BODY | FOR_USERS},
     {"DELETE", "/v1/sessions/{session}", delete_session, TAKES_QUERY | FOR_USERS},
     {0},
 };

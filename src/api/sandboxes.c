@@ -54,6 +54,13 @@ typedef struct {
     int network;
 } Changes;
 
+static bool check_changes(const Request *request, const Changes *changes, GError **error)
+{
+    return principal_is_operator(request_principal(request)) ||
+           (changes->ttl < 0 && changes->network < 0) ||
+           fail(error, ERROR_FORBIDDEN, "a user may change only a sandbox's name");
+}
+
 bool patch_sandbox(Request *request, GError **error)
 {
     static const char *const networks[] = {"offline", NULL};
@@ -66,6 +73,7 @@ bool patch_sandbox(Request *request, GError **error)
     Changes changes = {.ttl = -1, .network = -1};
     g_autoptr(Sandbox) sandbox = requested_sandbox(request, error);
     bool changed = sandbox && request_read_body(request, fields, &changes, error) &&
+                   check_changes(request, &changes, error) &&
                    (!changes.name || sandbox_rename(sandbox, changes.name, error)) &&
                    (changes.ttl < 0 || sandbox_set_ttl(sandbox, changes.ttl, error)) &&
                    (changes.network < 0 || sandbox_go_offline(sandbox, error));

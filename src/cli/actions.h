@@ -51,6 +51,9 @@ Action do_snapshot, do_snapshots, do_setup, do_templates, do_pull, do_images, do
 /* access.c */
 Action do_token, do_whoami, do_audit;
 
+/* console.c */
+Action do_console;
+
 /* config.c */
 Action do_config;
 

@@ -236,6 +236,11 @@ const Command commands[] = {
     {"doctor", "", "Check this host, and say how to fix what is missing", do_doctor, 0, 0,
      WITH(JSON), .heading = "The daemon", .details = "The exit status is 1 if a check failed.",
      .examples = "hutch doctor"},
+    {"console", "", "Open the web console, logged in as the operator", do_console, 0, 0,
+     WITH(NO_OPEN),
+     .details = "It prints a link that works once. A daemon that does not listen on TCP yet\n"
+                "takes a free port of 127.0.0.1.",
+     .examples = "hutch console"},
     {"serve", "", "Run the daemon in the foreground", do_serve, 0, 0, WITH(DETACH) | LISTEN_OPTIONS,
      .details =
          "Any command starts the daemon when none runs, so this is for service managers.\n"

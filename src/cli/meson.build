@@ -9,6 +9,7 @@ cli = declare_dependency(
       'caller.c',
       'commands.c',
       'config.c',
+      'console.c',
       'control.c',
       'copy.c',
       'daemon.c',

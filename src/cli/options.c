@@ -89,6 +89,7 @@ const Option options[OPTION_COUNT] = {
     [OPTION_DRY_RUN] = {"--dry-run", 0, NULL, "only report", NULL, "dry_run"},
     [OPTION_REFRESH] = {"--refresh", 0, NULL,
                         "look the image's tag up anew, and run every step again"},
+    [OPTION_NO_OPEN] = {"--no-open", 0, NULL, "only print the link"},
     [OPTION_DETACH] = {"--detach", 'd', NULL,
                        "start it in the background, unless one runs already"},
     [OPTION_LISTEN] = {"--listen", 0, "[HOST:]PORT",

@@ -10,6 +10,7 @@ enum {
     EXPOSED_CONNECTIONS_MAX = 4096,
     STRANGERS_MAX = 256,
     STRANGER_SILENCE_SECONDS = 10,
+    STRANGER_BODY_SIZE_MAX = 4096,
     AUDITED_PATH_MAX = 200,
     CONNECTION_MEMORY = 128 << 10, /* holds the headers, and each piece of a stream */
     LINGER_MS = 2000,
@@ -23,10 +24,12 @@ typedef struct {
     size_t length;
 } Segment;
 
-static bool match(const char *pattern, const char *path, Segment *segments)
+static bool match(const Route *route, const char *path, Segment *segments)
 {
+    const char *pattern = route->path;
     while (*pattern) {
-        size_t length = *pattern == '{' ? strcspn(path, "/") : 0;
+        size_t length =
+            *pattern == '{' ? strcspn(path, route->flags & TAKES_SUBPATH ? "" : "/") : 0;
         if (length) {
             *segments++ = (Segment){path, length};
             path += length;
@@ -61,7 +64,7 @@ static bool find_route(Request *request, const char *method, const char *path, G
     const Route *routes = foreign ? foreign->routes : request->server->options.routes;
     for (const Route *route = routes; route->method; route++) {
         Segment segments[SEGMENTS_MAX] = {0};
-        if (!match(route->path, path, segments))
+        if (!match(route, path, segments))
             continue;
         if (g_str_equal(route->method, method))
             return take_route(request, route, segments, error);
@@ -73,8 +76,16 @@ static bool find_route(Request *request, const char *method, const char *path, G
     return fail(error, ERROR_NOT_FOUND, "there is no route %s; GET /v1 lists them", path);
 }
 
+bool request_is_for_anyone(const Request *request)
+{
+    return request->route && (request->route->flags & FOR_ANYONE);
+}
+
 static bool check_size(const Request *request, uint64_t size, GError **error)
 {
+    if (request_is_for_anyone(request) && size > STRANGER_BODY_SIZE_MAX)
+        return fail(error, ERROR_TOO_LARGE, "this route's body takes at most %d bytes",
+                    STRANGER_BODY_SIZE_MAX);
     unsigned most = request->route->flags & TAKES_LARGE_BODY ? LARGE_BODY_SIZE_MAX : BODY_SIZE_MAX;
     return size <= most ||
            fail(error, ERROR_TOO_LARGE,
@@ -90,7 +101,8 @@ bool admit_socket_owner(Request *request, Principal *principal, GError **error)
 static bool check_caller(const Request *request, GError **error)
 {
     const Route *route = request->route;
-    return (route->flags & FOR_USERS) || principal_is_operator(&request->principal) ||
+    return (route->flags & (FOR_USERS | FOR_ANYONE)) ||
+           principal_is_operator(&request->principal) ||
            fail(error, ERROR_FORBIDDEN, "%s %s needs the operator's token", route->method,
                 route->path);
 }
@@ -100,7 +112,7 @@ static bool admit(Request *request, GError **error)
     const Server *server = request->server;
     if (!server->options.admit(request, &request->principal, error))
         return false;
-    if (server->options.meets_strangers &&
+    if (server->options.meets_strangers && !request_is_for_anyone(request) &&
         connections_trust(server->connections, request->transport.fd))
         MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     return true;
@@ -109,10 +121,16 @@ static bool admit(Request *request, GError **error)
 /* Decides all that the headers can. */
 static bool begin(Request *request, GError **error)
 {
-    if (!admit(request, error) || !find_route(request, request->method, request->path, error) ||
-        !check_caller(request, error) ||
-        !((request->route->flags & TAKES_QUERY) ||
-          request_read_query(request, no_fields, NULL, error)))
+    g_autoptr(GError) lost = NULL;
+    find_route(request, request->method, request->path, &lost);
+    if (!admit(request, error))
+        return false;
+    if (lost) {
+        g_propagate_error(error, g_steal_pointer(&lost));
+        return false;
+    }
+    if (!check_caller(request, error) || !((request->route->flags & TAKES_QUERY) ||
+                                           request_read_query(request, no_fields, NULL, error)))
         return false;
     if (request->route->flags & TAKES_STREAM)
         return request->route->handler(request, error);

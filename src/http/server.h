@@ -14,6 +14,8 @@ enum {
     TAKES_STREAM = 1 << 2, /* the handler runs before the body has come; see request_receive() */
     FOR_USERS = 1 << 3, /* else it is the operator's alone; the handler checks what each may do */
     TAKES_LARGE_BODY = 1 << 4, /* with TAKES_BODY: up to LARGE_BODY_SIZE_MAX */
+    FOR_ANYONE = 1 << 5,       /* the caller may be nobody, and the body is small */
+    TAKES_SUBPATH = 1 << 6,    /* its one "{name}" stands for the rest of the path */
 };
 
 typedef struct {
@@ -34,9 +36,11 @@ typedef struct {
 
 typedef struct Server Server;
 
-/* Says whom a request is from, or refuses it. Only its headers have come, and it has no route yet.
+/* Says whom a request is from, or refuses it. Only its headers have come, and it may have no route.
  * `principal` starts zeroed. */
 typedef bool Admit(Request *request, Principal *principal, GError **error);
+
+bool request_is_for_anyone(const Request *request);
 
 /* By principal_of_socket(). */
 Admit admit_socket_owner;

@@ -122,7 +122,7 @@ typedef struct {
 } Profile;
 
 /* These may be NULL: profile, admit, rename, call, capabilities, plan, diagnose, check_limits,
- * environment, sweep, idle, measure, freeze, go_offline, enforcers, count, capture and
+ * environment, sweep, idle, measure, freeze, go_offline, enforcers, count, written, capture and
  * check_reachable. */
 struct Provider {
     const char *name;
@@ -204,6 +204,9 @@ struct Provider {
 
     /* -1 for what is not counted. */
     int64_t (*count)(Machine *machine, Counter counter);
+
+    /* Bytes that it has written. It may be slow, and is called under no lock. */
+    bool (*written)(Machine *machine, uint64_t *size, GError **error);
 
     /* Puts what it has written into `draft`. It is frozen or stopped; with `last`, it is stopped,
      * and will not start again. */

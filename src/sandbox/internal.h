@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/lock.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/usage.h"
 
 enum {
     FREEZE_PATIENCE_MS = 10000
@@ -33,8 +33,13 @@ struct Sandbox {
     int64_t expires_at;
     GPtrArray *forwards;
 
-    unsigned uses; /* these two need only `mutex` */
+    unsigned uses; /* these three need only `mutex` */
     int64_t used_at;
+    struct {
+        bool is_known;
+        uint64_t size;
+        int64_t due_at; /* to be measured again */
+    } disk;
 
     bool listed; /* under the registry's lock */
 };
@@ -75,6 +80,3 @@ bool sandbox_halt(Sandbox *sandbox, bool durably, GError **error);
 
 /* Under either lock. Fails, and says what to do, unless its state is at least as lively. */
 bool sandbox_require(const Sandbox *sandbox, SandboxState state, GError **error);
-
-/* -1 for what is not counted, or while it is stopped. */
-int64_t sandbox_count(Sandbox *sandbox, Counter counter);

@@ -19,6 +19,7 @@ sandbox = declare_dependency(
       'sandbox.c',
       'services.c',
       'snapshot.c',
+      'usage.c',
       'use.c',
     ),
     dependencies: common,

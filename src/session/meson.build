@@ -2,6 +2,7 @@ session = declare_dependency(
   link_with: static_library(
     'session',
     files(
+      'creation.c',
       'folders.c',
       'router.c',
       'seats.c',

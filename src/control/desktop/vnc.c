@@ -45,15 +45,21 @@ static uint16_t find_forward(const ControlCall *call, int64_t port)
 bool desktop_vnc(json_t *config, const ControlCall *call, ControlResult *result, GError **error)
 {
     g_auto(DesktopConfig) settings = {0};
-    if (!fields_read((Field[]){{0}}, call->arguments, NULL, error) ||
+    bool forward = true;
+    if (!fields_read((Field[]){{"forward", read_bool}, {0}}, call->arguments, &forward, error) ||
         !desktop_config_read(config, &settings, error))
         return false;
-    if (!principal_is_operator(call->principal))
+    if (forward && !principal_is_operator(call->principal))
         return fail(error, ERROR_FORBIDDEN, "only the operator may open a port of the host");
     const Vnc *vnc = &settings.vnc;
     if (!vnc->port)
         return fail(error, ERROR_UNSUPPORTED, "this desktop's template has no VNC server");
     g_autofree char *password = set_password(call, vnc, error);
+    if (password && !forward) {
+        result->value =
+            json_pack("{s:I, s:s}", "port", (json_int_t)vnc->port, "password", password);
+        return true;
+    }
     uint16_t host_port = find_forward(call, vnc->port);
     if (!password ||
         (!host_port && !forward_add(call->sandbox, (uint16_t)vnc->port, &host_port, error)))

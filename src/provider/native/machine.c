@@ -265,6 +265,14 @@ int64_t machine_count(Machine *machine, Counter counter)
     return cgroup_count(&((const NativeMachine *)machine)->cgroup, counter);
 }
 
+bool machine_written(Machine *machine, uint64_t *size, GError **error)
+{
+    const NativeMachine *self = (const NativeMachine *)machine;
+    g_autofree char *upper = g_strconcat(self->folder, "/" UPPER_FOLDER, NULL);
+    TreeOrder order = {(char *[]){upper, NULL}};
+    return launcher_tree(self->native->store->launcher, ORDER_MEASURE, &order, size, error);
+}
+
 bool machine_capture(Machine *machine, Draft *draft, bool last, GError **error)
 {
     const NativeMachine *self = (const NativeMachine *)machine;

@@ -126,6 +126,7 @@ static const Provider calls = {
     .connect = machine_connect,
     .exit_fd = machine_exit_fd,
     .count = machine_count,
+    .written = machine_written,
     .capture = machine_capture,
 };
 
