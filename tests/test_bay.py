@@ -1,4 +1,4 @@
-"""Bay's routes, called by the client that AstrBot uses."""
+"""Bay's routes, called by the client that AstrBot uses, and the components of the plugin."""
 
 import asyncio
 import base64
@@ -11,7 +11,8 @@ import httpx
 import pytest
 from shipyard_neo import BayClient, errors
 
-from harness import Hutch, eventually
+from harness import ROOT, Hutch, eventually
+from hutch import AsyncSandbox
 
 CONFIG = {"sandbox": {"template": "host"}, "computer_use": {"admins": ["bot"]}}
 
@@ -100,6 +101,8 @@ def test_output_comes_whole_or_not_at_all(bay):
         assert json.loads(result.output) == {"a": "x" * 10_000_000}
         with pytest.raises(errors.ValidationError, match="more than 32 MiB"):
             await sandbox.shell.exec("yes | head -c 33M")
+        with pytest.raises(errors.ValidationError, match="80 MiB as JSON"):
+            await sandbox.python.exec("print(chr(0) * 7_000_000)")
 
     bay.in_sandbox(scenario)
 
@@ -188,16 +191,63 @@ def test_a_token_reaches_only_the_sandboxes_that_it_made(bay):
             bay.run(lambda client: client.get_sandbox(other.id), token)
 
 
+@contextlib.contextmanager
+def configured(bay, **sections):
+    bay.hutch.configure(**{key: CONFIG[key] | sections.get(key, {}) for key in CONFIG})
+    try:
+        yield
+    finally:
+        bay.hutch.configure(**CONFIG)
+
+
+def test_a_member_has_one_profile_and_a_members_budget(bay):
+    async def scenario(client):
+        assert [each.id for each in (await client.list_profiles()).items] == ["python-default"]
+        with pytest.raises(errors.ValidationError, match="there is no profile"):
+            await client.create_sandbox(profile="coding")
+        sandbox = await settled(await client.create_sandbox())
+        assert (await sandbox.shell.exec("echo mine")).output == "mine"
+        with pytest.raises(errors.QuotaExceededError, match="max_kept_per_user"):
+            await client.create_sandbox()
+        await sandbox.delete()
+
+    with configured(bay, computer_use={"members_execute": True}, sandbox={"max_kept_per_user": 1}):
+        bay.run(scenario, bay.new_token("member"))
+
+
+def test_a_user_who_is_kept_off_native_gets_no_sandbox(bay):
+    async def scenario(client):
+        with contextlib.suppress(errors.ForbiddenError):
+            assert (await settled(await client.create_sandbox())).status == "failed"
+
+    before = bay.states()
+    with configured(bay, sandbox={"mode": "docker", "providers": ["docker"]}):
+        bay.run(scenario)
+    assert bay.states() == before
+
+
+def test_a_stopped_sandbox_wakes_with_the_settings_of_now(bay):
+    async def scenario(sandbox):
+        listed = bay.hutch.api("GET", "/v1/sandboxes")[1]["sandboxes"]
+        [path] = [f"/v1/sandboxes/{each['id']}" for each in listed if each["session"] == sandbox.id]
+        assert bay.hutch.api("GET", path)[1]["network"]["mode"] != "offline"
+        bay.hutch.api("POST", f"{path}/stop")
+        with configured(bay, sandbox={"network": "offline"}):
+            await sandbox.shell.exec("true")
+        assert bay.hutch.api("GET", path)[1]["network"]["mode"] == "offline"
+
+    bay.in_sandbox(scenario)
+
+
 def test_calls_are_checked_and_audited(bay):
     async def scenario(sandbox):
         await sandbox.filesystem.upload("f", b"x")
         await sandbox.shell.exec("ls /missing")
-        bay.hutch.configure(sandbox=CONFIG["sandbox"])
-        try:
-            with pytest.raises(errors.ForbiddenError, match="admin"):
-                await sandbox.shell.exec("id")
-        finally:
-            bay.hutch.configure(**CONFIG)
+        with (
+            configured(bay, computer_use={"admins": []}),
+            pytest.raises(errors.ForbiddenError, match="admin"),
+        ):
+            await sandbox.shell.exec("id")
         entries = bay.hutch.api("GET", f"/v1/audit?session={sandbox.id}")[1]["entries"]
         assert [(each["user"], each["tool"], each["outcome"]) for each in entries] == [
             ("bot", "upload_file", "ok"),
@@ -280,4 +330,29 @@ def test_a_build_goes_on_behind_the_status_starting(new_hutch):
         await bad.delete()
         eventually(lambda: list(bay.states()) == [good.id])
 
+        (hutch.folder / "bad.sh").write_text("sleep 600")
+        cut_short = asyncio.create_task(client.create_sandbox())
+        await asyncio.sleep(0.3)
+        hutch.cli("shutdown", timeout=60)
+        await asyncio.gather(cut_short, return_exceptions=True)
+
     bay.run(scenario)
+
+
+def test_the_plugins_components(bay, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "integrations/astrbot")
+    from booters.components import Files, Python, Shell
+
+    async def scenario():
+        async with await AsyncSandbox.create(home=bay.hutch.home) as sandbox:
+            files, name = Files(sandbox), "笔记/一.txt"
+            await files.write_file(name, "a\nb\fc\u2028a\nd\n")
+            assert (await files.edit_file(name, "a", "x"))["replacements"] == 1
+            assert (await files.read_file(name, offset=1, limit=1))["content"] == "b\fc\u2028a\n"
+            assert (await files.search_files("a", "笔记"))["content"] == f"{name}:2:b\fc\u2028a\n"
+            result = await Shell(sandbox).exec("echo $N; exit 3", env={"N": 1})
+            assert (result["success"], result["stdout"], result["exit_code"]) == (False, "1\n", 3)
+            result = await Python(sandbox).exec("print(1); 2")
+            assert result["data"] == {"output": {"text": "1\n2", "images": []}, "error": ""}
+
+    asyncio.run(scenario())

@@ -1,5 +1,7 @@
 """AstrBot's provider protocol. AstrBot routes and reuses sandboxes; this makes and finds them."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 from astrbot.api.star import Context
@@ -10,15 +12,8 @@ from .tools.desktop import PROVIDER_ID, TOOLS
 
 Record = dict[str, Any]
 
-DEFAULTS: Record = {
-    "url": "",
-    "token": "",
-    "ca_file": "",
-    "template": "coding",
-    "memory": "",
-    "network": "internet",
-    "ttl": 86400,
-}
+SCHEMA = json.loads(Path(__file__).with_name("_conf_schema.json").read_bytes())
+DEFAULTS: Record = {key.removeprefix("hutch_"): each["default"] for key, each in SCHEMA.items()}
 
 
 def home_of(config: Record) -> Endpoint | None:

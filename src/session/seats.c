@@ -213,7 +213,7 @@ static Seat *begin_opening(Seats *seats, const char *key, const Tenant *tenant, 
         HOLD(&seats->mutex);
         Seat *seat =
             g_hash_table_lookup(seats->by_key, key) ?: add_seat(seats, key, tenant->user, NULL);
-        seat->is_pooled |= tenant->pooled != NULL;
+        seat->is_pooled |= tenant->is_pooled;
         if (!seat->is_opening) {
             seat->is_opening = true;
             return seat;
@@ -224,8 +224,9 @@ static Seat *begin_opening(Seats *seats, const char *key, const Tenant *tenant, 
 
 static SandboxInUse *make(Seats *seats, Seat *seat, const Tenant *tenant, Wait wait, GError **error)
 {
-    json_auto_t *claim = json_pack("{s:s, s:s?, s:O*}", "key", tenant->key, "session",
-                                   tenant->session, "pooled", tenant->pooled);
+    json_auto_t *claim =
+        json_pack("{s:s, s:s?, s:o*}", "key", tenant->key, "session", tenant->session, "pooled",
+                  tenant->is_pooled ? json_true() : NULL);
     Sandbox *sandbox = tenant->make(tenant->context, claim, wait, error);
     if (!sandbox)
         return NULL;

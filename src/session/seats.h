@@ -5,6 +5,8 @@
 
 #include "session/session.h"
 
+#define FOLLOWS_SETTINGS "follows_settings" /* a key of a seat */
+
 Seats *seats_open(Registry *registry, Settings *settings, Watcher *watcher);
 void seats_close(Seats *seats);
 
@@ -20,9 +22,7 @@ typedef struct {
     bool (*wake)(void *context, Sandbox *sandbox, Wait wait, GError **error);
     void *context;
 
-    /* From a front door that is never told the user; else NULL. Such seats share the budget of the
-     * settings' "bay", and count against no other. It is kept in the seat, as "pooled". */
-    json_t *pooled;
+    bool is_pooled; /* it shares the budget of the settings' "bay", and counts against no other */
 } Tenant;
 
 /* The tenant's sandbox, running. A budget that only busy sandboxes fill is ERROR_EXHAUSTED. */

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import io
 import shlex
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,6 +14,11 @@ Result = dict[str, Any]
 
 LINE_LENGTH_MAX = 1000
 TEXT_SIZE_MAX = 32 << 20
+
+
+def lines_of(text: str) -> list[str]:
+    """As grep counts them. str.splitlines() would also break at a form feed, among others."""
+    return io.StringIO(text, newline="\n").readlines()
 
 
 @dataclass
@@ -93,7 +99,7 @@ class Files(Component):
         offset: int | None = None,
         limit: int | None = None,
     ) -> Result:
-        lines = (await self._read(path, encoding)).splitlines(keepends=True)
+        lines = lines_of(await self._read(path, encoding))
         return {"success": True, "path": path, "content": "".join(lines[offset:][:limit])}
 
     async def write_file(
@@ -142,7 +148,7 @@ class Files(Component):
             result = await self.sandbox.run(argv, timeout=30)
         if result.returncode > 1:
             return {"success": False, "error": result.stderr, "exit_code": result.returncode}
-        lines = (line[:LINE_LENGTH_MAX] + "\n" for line in result.stdout.splitlines())
+        lines = (line.rstrip("\r\n")[:LINE_LENGTH_MAX] + "\n" for line in lines_of(result.stdout))
         return {"success": True, "content": "".join(lines)}
 
     async def delete_file(self, path: str) -> Result:

@@ -10,7 +10,7 @@ extern const ForeignApi bay_api;
 /* The sandboxes that are still being made, each on a thread. Safe between threads. */
 typedef struct BayStarts BayStarts;
 
-BayStarts *bay_starts_new(Sessions *sessions, GError **error);
+BayStarts *bay_starts_new(Sessions *sessions);
 
-/* Cancels them, and waits for that. */
+/* Waits for them. The end of the preparer's lifetime cancels them. */
 void bay_starts_free(BayStarts *starts);

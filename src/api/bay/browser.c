@@ -46,7 +46,8 @@ static const Verb verbs[] = {
     {"tab new URL", "browser_tabs", {"url"}, "action", "open"},
     {"tab close", "browser_tabs", {NULL}, "action", "close"},
     {"tab NUMBER", "browser_tabs", {"tab"}, "action", "switch"},
-    {"screenshot", NULL, {NULL}, "path", "screenshot.png"},
+    {"screenshot"},
+    {"screenshot --full", NULL, {NULL}, "extent", "page"},
     {"screenshot --full PATH", NULL, {"path"}, "extent", "page"},
     {"screenshot PATH", NULL, {"path"}},
 };
@@ -58,6 +59,7 @@ typedef struct {
 static bool run_screenshot(Call *call, const void *pointer, GError **error)
 {
     const Shot *shot = pointer;
+    const char *path = shot->path ?: "screenshot.png";
     const Session *session = call->session;
     json_auto_t *arguments =
         json_pack("{s:s, s:b}", "format", "png", "full_page", shot->extent != NULL);
@@ -68,8 +70,8 @@ static bool run_screenshot(Call *call, const void *pointer, GError **error)
         return false;
     if (!picture.data)
         return fail_protocol(error);
-    call_say(call, "Saved %s", shot->path);
-    return files_write(call->sandbox, (FileRequest){.path = shot->path},
+    call_say(call, "Saved %s", path);
+    return files_write(call->sandbox, (FileRequest){.path = (char *)path},
                        g_bytes_get_data(picture.data, NULL), g_bytes_get_size(picture.data),
                        call->wait, error);
 }

@@ -159,8 +159,10 @@ static bool open_upload(Upload *upload, GError **error)
 {
     static const Tool tool = FILE_TOOL("upload_file", run_upload);
     json_t *arguments = json_pack("{s:s%}", "path", upload->path->str, upload->path->len);
+    if (!arguments)
+        return fail_form(error);
     json_auto_t *data = visit_call(&upload->visit, &tool, arguments, error);
-    return arguments ? data != NULL : fail_form(error);
+    return data != NULL;
 }
 
 static bool take_piece(void *pointer, const char *name, uint64_t offset, const void *data,

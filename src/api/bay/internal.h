@@ -9,14 +9,17 @@
 #include "api/handlers.h"
 #include "tool/table.h"
 
+#define BAY_LABEL "bay" /* its key in the seat */
+
 enum {
-    BAY_TEXT_MAX = 32 << 20 /* of a stream of output, or of a file that is read as text */
+    BAY_TEXT_MAX = 32 << 20, /* of a stream of output, or of a file that is read as text */
+    BAY_JSON_MAX = 80 << 20, /* Python's text is in it twice, and a control character takes six */
 };
 
 /* profiles.c */
 #define BAY_DEFAULT_PROFILE "python-default"
 Handler bay_get_profiles;
-char *bay_template_of(const Api *api, const char *profile, GError **error);
+char *bay_template_of(const Request *request, const char *profile, GError **error);
 json_t *bay_capabilities_of(const Api *api, const char *template, GError **error);
 
 /* starts.c */

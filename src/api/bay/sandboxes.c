@@ -78,7 +78,7 @@ bool bay_post_sandbox(Request *request, GError **error)
         !request_read_body(request, wanted_fields, &wanted, error))
         return false;
     const char *profile = wanted.profile ?: BAY_DEFAULT_PROFILE;
-    g_autofree char *template = bay_template_of(api, profile, error);
+    g_autofree char *template = bay_template_of(request, profile, error);
     json_auto_t *label = template ? new_label(api, profile, template, wanted.ttl, error) : NULL;
     if (!label || !bay_start(api->bay_starts, principal, template, label, error))
         return false;
@@ -116,7 +116,7 @@ static bool find(const Request *request, Found *found, GError **error)
     if (!(found->sandbox = seats_find(api->sessions->seats, found->key)))
         return fail(error, ERROR_NOT_FOUND, "this token has no sandbox %.100s; it may have expired",
                     id);
-    found->label = json_incref(json_object_get(sandbox_seat(found->sandbox), "pooled"));
+    found->label = json_incref(json_object_get(sandbox_seat(found->sandbox), BAY_LABEL));
     return true;
 }
 

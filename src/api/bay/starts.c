@@ -1,13 +1,11 @@
 /* A template's first build takes longer than Bay's clients wait for a response, so it goes on
  * without the request, and they ask again. */
 
-#include <sys/socket.h>
-
 #include "api/bay/internal.h"
 #include "base/id.h"
 #include "base/lock.h"
+#include "session/router.h"
 #include "session/seats.h"
-#include "wire/fd.h"
 
 enum {
     PATIENCE_MS = 3000,
@@ -17,7 +15,6 @@ enum {
 struct BayStarts {
     Sessions *sessions;
     GThreadPool *threads; /* NULL until one is needed */
-    int cancel[2];        /* closing the second cancels the waits on the first */
     GMutex mutex;         /* spans no I/O */
     GCond changed;
     GHashTable *by_key;
@@ -60,8 +57,10 @@ int64_t bay_time_left(const json_t *label, const Config *config)
 static Sandbox *make(void *pointer, json_t *seat, Wait wait, GError **error)
 {
     const Start *start = pointer;
-    Preparer *preparer = start->starts->sessions->preparer;
-    g_autoptr(Config) config = settings_get(preparer->settings);
+    Sessions *sessions = start->starts->sessions;
+    g_autoptr(Config) config = settings_get(sessions->preparer->settings);
+    json_object_set(seat, BAY_LABEL, start->label);
+    json_object_set_new(seat, FOLLOWS_SETTINGS, json_true());
     g_auto(SandboxOptions) options = SANDBOX_OPTIONS_DEFAULT;
     options.recipe.template = g_strdup(start->template);
     resources_apply(&options.resources, &config->sandbox.resources);
@@ -69,7 +68,12 @@ static Sandbox *make(void *pointer, json_t *seat, Wait wait, GError **error)
     options.ttl = bay_time_left(start->label, config);
     options.detached = true;
     options.seat = seat;
-    return sandbox_from_options(preparer, &start->principal, &options, KEPT_RECORDED, wait, error);
+    g_autoptr(Sandbox) sandbox = sandbox_from_options(sessions->preparer, &start->principal,
+                                                      &options, KEPT_RECORDED, wait, error);
+    if (!sandbox || router_check_named(sessions, &start->principal, config, sandbox, error))
+        return g_steal_pointer(&sandbox);
+    sandbox_delete(sandbox, true);
+    return NULL;
 }
 
 /* Takes over `failure`. Returns whether anybody still wants the sandbox. */
@@ -89,16 +93,18 @@ static bool conclude(Start *start, GError *failure)
 static void run(void *pointer, G_GNUC_UNUSED void *nothing)
 {
     Start *start = pointer;
-    BayStarts *starts = start->starts;
+    Sessions *sessions = start->starts->sessions;
+    g_autoptr(Config) config = settings_get(sessions->preparer->settings);
+    /* A member keeps to a member's budget, and so cannot crowd a bot's chats out. */
     Tenant tenant = {.key = start->key,
                      .user = principal_user(&start->principal),
                      .session = json_get_string(start->label, "id"),
                      .make = make,
                      .context = start,
-                     .pooled = start->label};
+                     .is_pooled = principal_is_admin(&start->principal, config)};
     GError *failure = NULL;
-    g_autoptr(SandboxInUse) sandbox = seats_take(starts->sessions->seats, &tenant,
-                                                 (Wait){NO_DEADLINE, starts->cancel[0]}, &failure);
+    g_autoptr(SandboxInUse) sandbox =
+        seats_take(sessions->seats, &tenant, sessions->preparer->lifetime, &failure);
     if (failure)
         g_message("%s did not start: %s", tenant.session, failure->message);
     if (!conclude(start, failure) && sandbox)
@@ -154,15 +160,11 @@ void bay_start_abandon(BayStarts *starts, const char *key)
         start->is_abandoned = true;
 }
 
-BayStarts *bay_starts_new(Sessions *sessions, GError **error)
+BayStarts *bay_starts_new(Sessions *sessions)
 {
-    int cancel[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, cancel) < 0)
-        return fail_errno_null(error, "cannot make a pair of sockets");
     BayStarts *starts = g_new(BayStarts, 1);
-    *starts =
-        (BayStarts){sessions, .cancel = {cancel[0], cancel[1]},
-                    .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, start_free)};
+    *starts = (BayStarts){
+        sessions, .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, start_free)};
     return starts;
 }
 
@@ -170,10 +172,8 @@ void bay_starts_free(BayStarts *starts)
 {
     if (!starts)
         return;
-    fd_close(&starts->cancel[1]);
     if (starts->threads)
         g_thread_pool_free(starts->threads, false, true);
-    fd_close(&starts->cancel[0]);
     g_hash_table_unref(starts->by_key);
     g_free(starts);
 }

@@ -43,7 +43,12 @@ json_t *visit_call(Visit *visit, const Tool *tool, json_t *arguments, GError **e
         return NULL;
     json_auto_t *result = unless_error(
         tools_call_own(visit->sessions, &visit->caller, tool, owned, visit->wait, error), error);
-    return json_incref(json_object_get(result, "data"));
+    json_t *data = json_object_get(result, "data");
+    if (data && json_dumpb(data, NULL, 0, JSON_COMPACT) > BAY_JSON_MAX)
+        return fail_null(error, ERROR_TOO_LARGE,
+                         "the result takes more than %d MiB as JSON; download it as a file",
+                         BAY_JSON_MAX >> 20);
+    return json_incref(data);
 }
 
 bool read_unused(G_GNUC_UNUSED const Field *field, G_GNUC_UNUSED json_t *value,
