@@ -91,8 +91,7 @@ bool parts_start(Parts *parts, const Home *home, Start start, GError **error)
     parts->api.runners = parts->runners;
     parts->api.plugins = parts->plugins;
     options.foreign = &bay_api;
-    if (!(parts->api.bay_starts = bay_starts_new(parts->sessions, error)))
-        return false;
+    parts->api.bay_starts = bay_starts_new(parts->sessions);
     parts->api.tokens = parts->tokens;
     parts->api.listener = listener_new(options, parts->settings, parts->tokens);
     /* A daemon that a command has started must serve that command, whoever has its port. */

@@ -12,7 +12,6 @@
 #include "session/skills.h"
 #include "session/workspaces.h"
 
-#define FOLLOWS_SETTINGS "follows_settings" /* a key of a seat */
 #define SANDBOX_SCRATCH "/tmp/hutch"
 
 Sessions *sessions_open(Preparer *preparer, Watcher *watcher, Audit *audit, Runners *runners,
