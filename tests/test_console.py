@@ -1,5 +1,8 @@
 """The console's routes and their guards, without a browser; the metrics; and the systemd unit."""
 
+import contextlib
+import http.client
+import json
 import os
 import pty
 import shutil
@@ -12,7 +15,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from console_support import CONFIG, Site, open_site
-from harness import eventually
+from harness import UnixConnection, eventually
 
 ECHO = "busybox nc -ll -p 7000 -e busybox cat"
 
@@ -101,6 +104,39 @@ def test_other_sites_and_ports_are_refused_even_on_an_allowed_host(new_hutch):
         open_socket(site, path, without(login, "Hutch-Key"))
     foreign = {"Origin": "http://elsewhere.example"}
     assert site.ask("POST /v1/login", foreign, {"secret": site.code()})[0] == 403
+
+
+def test_a_login_does_not_follow_the_listener_to_another_port(new_hutch):
+    hutch = new_hutch(config=CONFIG)
+    old = Site(hutch)
+    login, code = without(old.log_in(old.code()), "Origin"), old.code()
+    hutch.api("PUT", "/v1/listener", {"listen": "off"})
+    new = Site(hutch)
+    assert new.ask("GET /v1/whoami", login)[0] == 401
+    assert new.ask("POST /v1/login", {"Origin": new.origin}, {"secret": code})[0] == 401
+
+
+def test_a_logout_spares_a_connection_that_a_proxy_has_passed_on(site):
+    login, other = site.log_in(site.code()), {"Authorization": f"Bearer {site.token('bob')}"}
+    with contextlib.closing(http.client.HTTPConnection(*site.address)) as shared:
+
+        def user(headers):
+            shared.request("GET", "/v1/whoami", headers=headers)
+            return json.load(shared.getresponse())["user"]
+
+        assert [user(login), user(other)] == [None, "bob"]
+        site.ask("DELETE /v1/login", login)
+        assert user(other) == "bob"
+
+
+def test_a_login_ties_no_unix_connection_to_its_token(site):
+    token = site.token("alice")
+    with contextlib.closing(UnixConnection(site.hutch.home)) as unix:
+        unix.request("POST", "/v1/login", json.dumps({"secret": token}), {"Origin": site.origin})
+        assert "key" in json.load(unix.getresponse())
+        site.hutch.cli("token", "revoke", token)
+        unix.request("GET", "/health")
+        assert unix.getresponse().status == 200
 
 
 @pytest.mark.parametrize("ending", ["logout", "revocation", "newer logins"])

@@ -227,7 +227,7 @@ def test_settings_and_a_plugins_form(page, site):
 def test_a_user_has_only_their_own_things_and_chooses_a_runner(page, site):
     site.hutch.configure(**CONFIG | {"sandbox": CONFIG["sandbox"] | {"ws_port": free_port()}})
     site.ask("POST /v1/sessions/one", site.log_in(site.token("bob")), {"name": "bobs"})
-    page.goto(site.origin)
+    page.goto(f"{site.origin}/#code={site.token('bob')}")  # a link cannot log in by a token
     page.get_by_label("Token").fill("hutch_wrong")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("not a token")

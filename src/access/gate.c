@@ -49,6 +49,7 @@ bool gate_admit(Request *request, Principal *principal, GError **error)
     const char *origin = request_header(request, "Origin");
     g_autofree char *peer = tcp_peer(request_socket(request));
     g_strlcpy(principal->peer, peer ?: "", sizeof principal->peer);
+    logins_forget(gate->logins, request_socket(request)); /* a proxy shares its connections */
     if (!check_host(gate, host, error) || (origin && !check_origin(gate, origin, host, error)))
         return false;
     if (request_is_for_anyone(request))

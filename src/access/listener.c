@@ -181,6 +181,8 @@ bool listener_apply(Listener *listener, json_t *overrides, GError **error)
     if (post && listener->url && g_strcmp0(post->digest, listener->post->digest) == 0)
         return true;
     if (post && replace_post(listener, post, &failure)) {
+        /* An open page goes on sending its login to the old port, which anyone may now take. */
+        logins_end_all(listener->logins);
         post_free(listener->post);
         listener->post = g_steal_pointer(&post);
         return true;

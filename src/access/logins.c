@@ -9,12 +9,16 @@
 #define KEY_HEADER "Hutch-Key"
 #define COOKIE_PREFIX "hutch-"
 
+/* By this the page tells a code from a token, which it must not take from a link. */
+#define CODE_PREFIX "once-"
+
 /* A page cannot add a header to a WebSocket, so there it offers the key as a second protocol. */
 #define PROTOCOL_HEADER "Sec-WebSocket-Protocol"
 #define PROTOCOL "hutch"
 
 enum {
-    PER_USER_MAX = 16 /* past it, the user's oldest ends */
+    PER_USER_MAX = 16, /* past it, the user's oldest ends */
+    NO_SOCKET = -1,
 };
 
 typedef struct {
@@ -97,7 +101,8 @@ static void drop_expired(Logins *logins)
 char *logins_offer(Logins *logins)
 {
     g_autofree char *id = id_new();
-    char *code = secret_new(id);
+    g_autofree char *secret = secret_new(id);
+    char *code = g_strconcat(CODE_PREFIX, secret, NULL);
     int64_t expires_at = wall_clock_ms() + CODE_SECONDS * 1000L;
     HOLD(&logins->mutex);
     drop_expired(logins);
@@ -156,16 +161,17 @@ char *logins_begin(Logins *logins, Request *request, const char *secret, Princip
     *login = (Login){id_new(), .origin = g_strdup(origin),
                      .token = redeem(logins, secret) ? NULL : g_strdup(secret),
                      .expires_at = wall_clock_ms() + LOGIN_SECONDS * 1000L};
-    if (!vouch(logins, login, request_socket(request), principal, error)) {
+    /* The request's own may be the Unix socket, whose closing the tokens never hear of. */
+    if (!vouch(logins, login, NO_SOCKET, principal, error)) {
         login_free(login);
         return NULL;
     }
+    tokens_forget(logins->tokens, NO_SOCKET);
     char *key = secret_new(login->id);
     g_autofree char *cookie = secret_new(login->id);
     login->key_digest = secret_digest(key);
     login->cookie_digest = secret_digest(cookie);
     login->user = g_strdup(principal->user);
-    untie(logins, request_socket(request));
     make_room(logins, login->user);
     g_ptr_array_add(logins->all, login);
     set_cookie(request, login, cookie, LOGIN_SECONDS);
@@ -225,18 +231,27 @@ void logins_end(Logins *logins, Request *request)
     drop(logins, login);
 }
 
+void logins_end_all(Logins *logins)
+{
+    HOLD(&logins->mutex);
+    g_hash_table_remove_all(logins->codes);
+    while (logins->all->len)
+        drop(logins, logins->all->pdata[0]);
+}
+
 /* A browser leaves the Origin out of a GET to the page's own origin. */
 static bool is_from_its_page(const Request *request, const Login *login)
 {
-    return g_str_equal(request_header(request, "Origin") ?: login->origin, login->origin) &&
-           g_str_equal(request_header(request, "Sec-Fetch-Site") ?: "same-origin", "same-origin");
+    const char *origin = request_header(request, "Origin");
+    if (origin)
+        return g_str_equal(origin, login->origin);
+    return g_str_equal(request_header(request, "Sec-Fetch-Site") ?: "same-origin", "same-origin");
 }
 
 bool logins_admit(Logins *logins, Request *request, Principal *principal, GError **error)
 {
     int socket = request_socket(request);
     HOLD(&logins->mutex);
-    untie(logins, socket);
     drop_expired(logins);
     Login *login = find(logins, request);
     if (!login)

@@ -29,6 +29,9 @@ char *logins_begin(Logins *logins, Request *request, const char *secret, Princip
 /* Ends the request's login, if it has one, and that login's other connections. */
 void logins_end(Logins *logins, Request *request);
 
+/* The codes too. */
+void logins_end_all(Logins *logins);
+
 /* Whether the request shows a login's key, right or wrong. */
 bool login_is_claimed(const Request *request);
 

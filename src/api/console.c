@@ -3,8 +3,7 @@
 #include "api/handlers.h"
 #include "base/paths.h"
 
-/* xterm.js writes <style> elements. Trusted Types leave a script no way to turn text into markup.
- */
+/* xterm.js writes <style> elements. Trusted Types keep scripts from turning text into markup. */
 #define POLICY                                                                                     \
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "                    \
     "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "              \
@@ -72,7 +71,9 @@ bool post_login_code(Request *request, GError **error)
 {
     /* Else a token could be traded for a login that outlasts it. */
     if (*request_principal(request)->token)
-        return fail(error, ERROR_FORBIDDEN, "a code is made only over the Unix socket");
+        return fail(error, ERROR_FORBIDDEN,
+                    "a code is made only over the Unix socket; from elsewhere, open this server's "
+                    "address in a browser and log in with the token");
     g_autofree char *code = logins_offer(logins_of(request));
     return respond_json(request, STATUS_CREATED,
                         json_pack("{s:s, s:i}", "code", code, "expires_in", CODE_SECONDS));

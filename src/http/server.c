@@ -118,7 +118,8 @@ static bool admit(Request *request, GError **error)
     return true;
 }
 
-/* Decides all that the headers can. */
+/* Decides all that the headers can. The route says who may come in, but only those who may are
+ * told that there is none. */
 static bool begin(Request *request, GError **error)
 {
     g_autoptr(GError) lost = NULL;

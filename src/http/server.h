@@ -40,6 +40,7 @@ typedef struct Server Server;
  * `principal` starts zeroed. */
 typedef bool Admit(Request *request, Principal *principal, GError **error);
 
+/* Whether its route is FOR_ANYONE. */
 bool request_is_for_anyone(const Request *request);
 
 /* By principal_of_socket(). */

@@ -37,7 +37,8 @@ export async function send(request, { query, body, signal } = {}) {
     throw signal?.aborted ? error : new Error("hutchd does not answer; is it still running?");
   });
   if (response.ok) return response;
-  if (response.status === 401 && path !== "v1/login" && key === localStorage.getItem(KEY)) forgetLogin();
+  const isRejected = response.status === 401 && request !== "POST v1/login";
+  if (isRejected && key === localStorage.getItem(KEY)) forgetLogin();
   const answer = await response.json().catch(() => ({}));
   throw failure(answer.error ?? { message: `the server answered ${response.status}` });
 }

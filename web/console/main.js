@@ -90,7 +90,8 @@ async function showPage(signal) {
 }
 
 async function show() {
-  const code = location.hash.match(/^#code=(.*)/)?.[1];
+  // Never a token: with a link to theirs, anyone could put this browser into their own account.
+  const code = location.hash.match(/^#code=(once-.*)/)?.[1];
   if (code) {
     history.replaceState(null, "", "#/sandboxes");
     const failure = await logIn(code).catch((error) => error);
