@@ -31,7 +31,7 @@ async function build({ name, prepared }) {
   );
   const entry = { view: card(`Build of ${name}`, null, line, log.element), runs: true, control };
   builds.set(name, entry);
-  redraw();
+  redraw().then(() => entry.view.scrollIntoView({ block: "nearest" }));
   let outcome = notice("The connection was lost.", "bad");
   try {
     const request = { body: { template: name, refresh: prepared }, signal: control.signal };
@@ -75,5 +75,5 @@ export async function templatesPage({ me, signal }) {
 
   redraw = () => draw().catch(complain);
   await draw();
-  return [heading("Templates", "The software that a sandbox starts with"), list, logs];
+  return [heading("Templates", "The software that a sandbox starts with"), logs, list];
 }
