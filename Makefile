@@ -25,20 +25,22 @@ TOOLS := build/venv/bin
 MCP_CLIENT := build/mcp-client/node_modules/.package-lock.json
 C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all sanitized tools demo test test-sanitized lint format bench install clean
+.PHONY: all packages sanitized tools demo test test-sanitized lint format bench install clean
 
 # Configures build/$(1) once, then builds it and installs it in $(2).
 define stage
-	$(NEED) $(BUILD_PACKAGES) $(RUN_PACKAGES)
 	@test -f build/$(1)/build.ninja || meson setup build/$(1) --prefix '$(2)' $(3) > /dev/null
 	@meson compile -C build/$(1)
 	@meson install -C build/$(1) --quiet --no-rebuild
 endef
 
-all:
+all: packages
 	$(call stage,release,$(CURDIR)/build/stage,-Dtests=true)
 
-sanitized:
+packages:
+	$(NEED) $(BUILD_PACKAGES) $(RUN_PACKAGES)
+
+sanitized: packages
 	$(call stage,sanitized,$(CURDIR)/build/stage-sanitized,-Dtests=true -Db_sanitize=address$(COMMA)undefined -Doptimization=1)
 COMMA := ,
 
