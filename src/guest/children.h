@@ -1,7 +1,7 @@
-/* The guest's children. It forks helpers: a reaper for each command, and a worker for each request that
- * may block. A command's orphans stay with its reaper, so any other child of the guest is what is left
- * of a tree whose reaper was killed. Killing those until there are none ends the whole tree,
- * however its processes have changed their groups and sessions. */
+/* The guest's children. It forks helpers: a reaper for each command, and a worker for each request
+ * that may block. A command's orphans stay with its reaper, so any other child of the guest is what
+ * is left of a tree whose reaper was killed. Killing those until there are none ends the whole
+ * tree, however its processes have changed their groups and sessions. */
 #pragma once
 
 #include <sys/types.h>
@@ -9,9 +9,9 @@
 #include "wire/buffer.h"
 
 typedef struct {
-    Buffer helpers; /* of pid_t */
+    Buffer helpers;  /* of pid_t */
     bool expendable; /* the kernel is to prefer helpers to the guest when memory runs out */
-    bool strays;    /* some may be alive */
+    bool strays;     /* some may be alive */
 } Children;
 
 /* As fork(). The helper has closed all descriptors past stdio but `keep`. */

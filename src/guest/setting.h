@@ -11,8 +11,8 @@ typedef struct {
 } FenceFolder;
 
 typedef struct {
-    bool is_init;   /* it is PID 1, so every process that it can see is the sandbox's */
-    bool has_users; /* else all is done as the user that it runs as */
+    bool is_init;            /* it is PID 1, so every process that it can see is the sandbox's */
+    bool has_users;          /* else all is done as the user that it runs as */
     const char *socket_path; /* NULL if it has inherited its listener */
     unsigned pids;           /* how many processes a command's user may have; 0 for any number */
     uint64_t watched_memory; /* for the watchdog; 0 for none */

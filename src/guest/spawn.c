@@ -35,7 +35,8 @@ static bool open_pipes(const ExecRequest *request, Spawned *ours, int stdio[3])
     return stdio[0] >= 0;
 }
 
-static bool open_terminal(const Setting *setting, const ExecRequest *request, Spawned *ours, int stdio[3])
+static bool open_terminal(const Setting *setting, const ExecRequest *request, Spawned *ours,
+                          int stdio[3])
 {
     /* A workload can replace the link /dev/ptmx, and on a host only root may open the other. */
     const char *path = setting->is_init ? "/dev/pts/ptmx" : "/dev/ptmx";
@@ -101,7 +102,8 @@ bool spawn(Spawner *spawner, const ExecRequest *request, Reader bytes, Spawned *
     int stdio[] = {-1, -1, -1};
     *spawned = NOTHING_SPAWNED;
     bool started =
-        (request->flags & EXEC_PTY ? open_terminal(spawner->setting, request, spawned, stdio) : open_pipes(request, spawned, stdio)) &&
+        (request->flags & EXEC_PTY ? open_terminal(spawner->setting, request, spawned, stdio)
+                                   : open_pipes(request, spawned, stdio)) &&
         (use_spare(spawner, bytes, stdio, &spawned->reaper) ||
          fork_reaper(spawner, request, stdio, &spawned->reaper));
     for (size_t i = 0; i < COUNT(stdio); i++)

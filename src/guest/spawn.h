@@ -20,7 +20,11 @@ typedef struct {
     Buffer storage; /* for a reaper's report */
 } Spawner;
 
-#define SPAWNER(given) ((Spawner){.children.expendable = (given)->is_init, .setting = (given), .spare.socket = -1, .spare_until = NO_DEADLINE})
+#define SPAWNER(given)                                                                             \
+    ((Spawner){.children.expendable = (given)->is_init,                                            \
+               .setting = (given),                                                                 \
+               .spare.socket = -1,                                                                 \
+               .spare_until = NO_DEADLINE})
 
 #define NOTHING_SPAWNED ((Spawned){.reaper.socket = -1, .input = -1, .output = {-1, -1}})
 

@@ -49,8 +49,9 @@ static pid_t find_culprit(uint64_t limit)
 
 int64_t watchdog_deadline(const Guest *guest)
 {
-    return guest->setting->watched_memory && guest->spawner.children.helpers.length ? guest->next_watch
-                                                                           : NO_DEADLINE;
+    return guest->setting->watched_memory && guest->spawner.children.helpers.length
+               ? guest->next_watch
+               : NO_DEADLINE;
 }
 
 void watchdog_advance(Guest *guest)
