@@ -1,6 +1,7 @@
 """The template `gnome`, and what the desktop's input does to real applications."""
 
 import base64
+import contextlib
 import io
 import shutil
 import socket
@@ -12,6 +13,7 @@ import pytest
 from PIL import Image
 
 from harness import ROOT, eventually
+from hutch import Conflict
 
 pytestmark = pytest.mark.coding
 
@@ -89,7 +91,12 @@ def test_the_clipboard_goes_both_ways(gnome, desktop):
     desktop.action(
         [{"keyboard": {"text": "!", "keys": "ctrl+a"}}, {"keyboard": {"keys": "ctrl+c"}}]
     )
-    eventually(lambda: desktop.get_clipboard() == text + "!")
+
+    def is_copied():
+        with contextlib.suppress(Conflict):  # the editor is still laying the text out
+            return desktop.get_clipboard() == text + "!"
+
+    eventually(is_copied, 90)
 
 
 def test_windows_are_moved_focused_and_typed_into(gnome, desktop):

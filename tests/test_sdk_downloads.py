@@ -24,7 +24,7 @@ class StandIn(BaseHTTPRequestHandler):
             keys = dict.fromkeys(hutch.FileInfo.__annotations__, 0)
             self.send_json(keys | {"type": self.server.kind, "mode": 0o4755})
         elif "?" not in self.path:
-            self.send_json({"id": "one", "name": None})
+            self.send_json({"id": "one", "name": None, "controls": {}})
         else:
             self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
             self.wfile.write(b"%x\r\n%b\r\n" % (len(self.server.body), self.server.body))
