@@ -41,7 +41,7 @@ packages:
 	$(NEED) $(BUILD_PACKAGES) $(RUN_PACKAGES)
 
 sanitized: packages
-	$(call stage,sanitized,$(CURDIR)/build/stage-sanitized,-Dtests=true -Db_sanitize=address$(COMMA)undefined -Doptimization=1)
+	$(call stage,sanitized,$(CURDIR)/build/stage-sanitized,-Dtests=true -Db_sanitize=address$(COMMA)undefined -Doptimization=0)
 COMMA := ,
 
 $(TOOLS)/pytest: tests/requirements.txt

@@ -161,7 +161,7 @@ def test_wrong_queries(hutch, box):
 @pytest.mark.parametrize(
     ("method", "path", "cause"),
     [
-        ("GET", "/", "there is no route /; GET /v1 lists them"),
+        ("GET", "/v2", "there is no route /v2; GET /v1 lists them"),
         ("GET", "/v2/sandboxes", "no route /v2/sandboxes"),
         ("GET", "/v1/sandboxes/", "no route"),
         ("POST", "/v1/sandboxes//run", "no route"),

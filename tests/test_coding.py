@@ -1,5 +1,6 @@
 """The default template, with real packages, as root and as both kinds of ordinary user."""
 
+import os
 import re
 import subprocess
 import sys
@@ -16,7 +17,9 @@ PACKAGE = "more-itertools==10.5.0"
 
 
 @pytest.fixture
-def env(anyone):
+def env(anyone, account):
+    if account == "bare" and not os.environ.get("HUTCH_LONG_TESTS"):
+        pytest.skip("builds `coding` a third time; set HUTCH_LONG_TESTS=1")
     anyone.cli("setup", "--template", "coding")
     with Sandbox(home=anyone.home) as sandbox:
         yield sandbox

@@ -200,6 +200,7 @@ def test_nothing_carries_over_from_one_command_to_the_next(env):
     assert env.run(["wc", "-c"], input="x", env={n: "x" * 99_999 for n in "ABC"}).stdout == "1\n"
 
 
+@pytest.mark.slow
 def test_no_run_loses_its_output(env):
     with ThreadPoolExecutor(4) as threads:
         outputs = threads.map(lambda _: env.run(["echo", "x"]).stdout, range(10_000))

@@ -109,8 +109,8 @@ def verdicts(request, programs):
 @pytest.mark.parametrize(
     ("trial", "skipped"),
     [
-        (native, 0),
-        (local, 4),
+        pytest.param(native, 0, marks=pytest.mark.slow),
+        pytest.param(local, 4, marks=pytest.mark.slow),
         (docker, 1),
         (remote, 2),
         (xbot, 10),

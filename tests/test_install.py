@@ -38,7 +38,8 @@ def test_pip_install_gives_the_sdk_and_the_programs(new_hutch):
     hutch = new_hutch()
     venv = hutch.folder / "venv"
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "--quiet", ROOT], check=True)
+    quickly = "--config-settings=setup-args=-Doptimization=0"
+    subprocess.run([venv / "bin/pip", "install", "--quiet", quickly, ROOT], check=True)
     hutch.programs = venv / "bin"
     env = {"HUTCH_HOME": str(hutch.home), "PATH": "/usr/bin:/bin"}
     command = [*hutch.prefix, venv / "bin/python", "-c", PROGRAM]

@@ -138,6 +138,8 @@ book.save("/tmp/sales.xlsx")
 """
 ANALYSIS = """
 import pandas, matplotlib.pyplot as plt
+
+pytestmark = pytest.mark.slow
 totals = pandas.read_excel("sales.xlsx").groupby("city").sales.sum()
 totals.plot.bar(rot=0)
 totals.to_dict()
