@@ -200,9 +200,9 @@ static json_t *call_audited(Sessions *sessions, const Caller *caller, const char
     g_autoptr(GError) refusal = NULL;
     g_autoptr(Session) session = session_find(sessions, caller, &refusal);
     g_autoptr(GArray) all = session && !own ? tools_of(session, name, wait) : NULL;
-    const Tool *tool = all       ? find_offered(session, all, name, &refusal)
-                       : session ? if_offered(session, own, &refusal)
-                                 : NULL;
+    const Tool *tool = !session ? NULL
+                       : own    ? if_offered(session, own, &refusal)
+                                : find_offered(session, all, name, &refusal);
     json_t *result = tool ? perform(tool, session, arguments, wait, &refusal) : NULL;
     const char *id = caller->session ?: "default";
     json_t *cause = refusal
