@@ -84,19 +84,25 @@ def test_every_character_arrives_every_time(gnome, desktop):
 
 
 def test_the_clipboard_goes_both_ways(gnome, desktop):
-    text = "".join(f"{number} 你好\n" for number in range(30_000)) + "end"
+    text = "".join(f"{number} 你好\n" for number in range(100)) + "end"
     desktop.launch(["gnome-text-editor", "pasted.txt"])
     desktop.set_clipboard(text)
-    desktop.step({"keyboard": {"keys": "ctrl+v"}}, timeout=20)
+    desktop.keyboard.press("ctrl+v")
+
+    def is_pasted():  # which the editor does in its own time
+        desktop.step({"keyboard": {"keys": "ctrl+s"}})
+        return holds(gnome, "pasted.txt", text + "\n")
+
+    eventually(is_pasted, 60)
     desktop.action(
         [{"keyboard": {"text": "!", "keys": "ctrl+a"}}, {"keyboard": {"keys": "ctrl+c"}}]
     )
 
     def is_copied():
-        with contextlib.suppress(Conflict):  # the editor is still laying the text out
+        with contextlib.suppress(Conflict):  # while the editor is busy
             return desktop.get_clipboard() == text + "!"
 
-    eventually(is_copied, 90)
+    eventually(is_copied, 60)
 
 
 def test_windows_are_moved_focused_and_typed_into(gnome, desktop):

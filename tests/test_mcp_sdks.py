@@ -21,6 +21,8 @@ from mcp.client.streamable_http import streamable_http_client
 from harness import ROOT, eventually
 from mcp_support import VERSION, add_skill
 
+pytestmark = pytest.mark.slow
+
 ERAS = {"legacy": "2025-11-25", "auto": VERSION}
 
 
@@ -138,8 +140,6 @@ book.save("/tmp/sales.xlsx")
 """
 ANALYSIS = """
 import pandas, matplotlib.pyplot as plt
-
-pytestmark = pytest.mark.slow
 totals = pandas.read_excel("sales.xlsx").groupby("city").sales.sum()
 totals.plot.bar(rot=0)
 totals.to_dict()

@@ -40,10 +40,10 @@ def test_output_that_nobody_reads_does_not_pile_up(here: Place) -> None:
         time.sleep(0.4)
         return bool(before) and here.run("cat count").stdout == before
 
-    script = "for n in $(seq 64); do echo $n > count; head -c 1048576 /dev/zero; done"
+    script = "for n in $(seq 64); do echo $n >> count; head -c 1048576 /dev/zero; done"
     with here.exec(script):
         eventually(has_stalled, "the command is held back")
-        assert int(here.run("cat count").stdout) < 64
+        assert len(here.run("cat count").stdout.split()) < 64
 
 
 def test_hanging_up_ends_a_command(here: Place) -> None:
