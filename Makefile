@@ -18,7 +18,7 @@ TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs ipr
     $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm) \
     chromium tigervnc-standalone-server tigervnc-tools
 LINT_PACKAGES := clang-format clang-tidy
-BENCH_PACKAGES := bubblewrap busybox-static crun python3 python3-pil python3-venv runc $(DOCKER_PACKAGE)
+BENCH_PACKAGES := bubblewrap busybox-static crun python3 python3-venv runc $(DOCKER_PACKAGE)
 
 NEED := @scripts/need-packages
 TOOLS := build/venv/bin
@@ -91,9 +91,9 @@ format: $(TOOLS)/pytest
 	@clang-format -i $(C_FILES)
 	$(TOOLS)/ruff format
 
-bench: all
+bench: all $(TOOLS)/pytest
 	$(NEED) $(BENCH_PACKAGES)
-	PYTHONPATH=python:tests python3 -m bench build/stage/bin
+	PYTHONPATH=python:tests $(TOOLS)/python -m bench build/stage/bin
 
 # Hutch's programs find each other and their data by their own path, so any prefix will do.
 install: all
