@@ -49,11 +49,13 @@ def new_hutch(programs):
 def shared(programs):
     """Gives each account's one daemon, which tests share."""
     daemons = {}
+    homes = {None: os.environ.get("HUTCH_TEST_HOME")}
     with contextlib.ExitStack() as stack:
 
         def get(account):
             if account not in daemons:
-                daemons[account] = make(stack, programs, account).start()
+                home = homes.get(account) or "home"
+                daemons[account] = make(stack, programs, account, home=home).start()
             return daemons[account]
 
         yield get
