@@ -1316,6 +1316,9 @@ components:
         cpu: {type: number, description: A cap in cores; by default none}
         memory: {$ref: "#/components/schemas/Size", default: 2GiB}
         pids: {type: integer, default: 1024, description: Processes and threads}
+        gpu:
+          description: true, false, a model, an index or a UUID; or a table of `model` and `shared`. See gpus.md.
+          type: [boolean, string, integer, object]
         limits:
           enum: [strict, best-effort]
           default: strict
@@ -1346,7 +1349,7 @@ components:
       additionalProperties: false
       required: [id, name, state, provider, template, image, snapshot, created_at, expires_at, detached,
                  owner_pid, user, workdir, network, mounts, limits, forwards, controls, holder, session,
-                 runner]
+                 runner, gpu]
       properties:
         id: {type: string}
         name: {type: [string, "null"]}
@@ -1376,6 +1379,14 @@ components:
         holder: {type: [string, "null"], description: The user whose it is; null for the operator}
         session: {type: [string, "null"], description: The session whose alone it is}
         runner: {type: [string, "null"], description: Whose machine it is on}
+        gpu:
+          type: [object, "null"]
+          additionalProperties: false
+          required: [model, shared, device]
+          properties:
+            model: {type: string, description: What was asked for}
+            shared: {type: boolean}
+            device: {type: [string, "null"], description: What it has; null while it is stopped}
         capabilities:
           description: Only from GET on one sandbox. See conformance.md.
           $ref: "#/components/schemas/Strings"

@@ -52,6 +52,7 @@ from .sandbox import Sandbox
 from .session import AsyncSession, Session, Skill
 from .store import gc, images, prepare, pull, remove_image, remove_snapshot, snapshots, templates
 from .values import (
+    GPU,
     CommandResult,
     DiskUsage,
     FileInfo,
@@ -66,6 +67,7 @@ from .values import (
 )
 
 __all__ = [
+    "GPU",
     "AsyncBrowser",
     "AsyncControl",
     "AsyncDesktop",

@@ -13,7 +13,7 @@ from typing import Any, Literal, TypedDict
 from .endpoint import Home
 from .errors import InvalidArgument, TooLarge
 from .progress import Progress
-from .values import Mount, Network, Setup, Snapshot, StrPath
+from .values import GPU, Mount, Network, Setup, Snapshot, StrPath
 
 Duration = float | str | timedelta
 Command = str | Sequence[StrPath]
@@ -37,6 +37,7 @@ class SandboxOptions(TypedDict, total=False):
     cpu: float | None
     memory: int | str | None
     pids: int | None
+    gpu: bool | str | int | GPU | None
     limits: Literal["strict", "best-effort"] | None
     network: str | Sequence[str] | Network | None
     env: Mapping[str, str] | None

@@ -39,6 +39,14 @@ class Network:
 
 
 @dataclass(frozen=True)
+class GPU:
+    """One GPU: any, or by its model, index or UUID. Only sandboxes that are `shared` share one."""
+
+    model: str | int | None = None
+    shared: bool = False
+
+
+@dataclass(frozen=True)
 class Setup:
     """A script on the host, and the files that it needs, named relative to the script's folder."""
 

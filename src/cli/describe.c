@@ -59,6 +59,13 @@ static char *cell_limit(const json_t *sandbox, const char *key)
     return g_string_free(text, false);
 }
 
+static char *cell_gpu(const json_t *sandbox, const char *key)
+{
+    const json_t *gpu = json_object_get(sandbox, key);
+    g_autofree char *which = cell_text(gpu, "device") ?: cell_text(gpu, "model");
+    return g_strconcat(which, json_is_true(json_object_get(gpu, "shared")) ? ", shared" : "", NULL);
+}
+
 static char *cell_usage(const json_t *sandbox, const char *key)
 {
     double count = json_number_value(json_object_get(json_object_get(sandbox, "usage"), key));
@@ -141,6 +148,7 @@ bool do_info(Invocation *invocation, GError **error)
         {"cpu", cell_limit, "cpu"},
         {"memory", cell_limit, "memory"},
         {"pids", cell_limit, "pids"},
+        {"gpu", cell_gpu, "gpu"},
         {"cpu time", cell_usage, "cpu_seconds"},
         {"oom kills", cell_usage, "oom_kills"},
         {"mounts", cell_mounts, "mounts"},

@@ -51,6 +51,9 @@ json_t *request_sandbox(const Invocation *invocation, GError **error)
                             request_setup(invocation, json_string_value(values[OPTION_SETUP])));
     if (values[OPTION_NO_SERVICES])
         json_object_set_new(sandbox, "services", json_false());
+    if (values[OPTION_SHARE_GPU])
+        json_object_set_new(sandbox, "gpu",
+                            json_pack("{sO* sb}", "model", values[OPTION_GPU], "shared", true));
     if (values[OPTION_ALLOW_CIDR])
         json_object_set_new(
             sandbox, "network",

@@ -41,8 +41,8 @@ static bool read_mirrors(G_GNUC_UNUSED const Field *field, json_t *value, void *
     return true;
 }
 
-/* Chat services number their users, and people write those ids without quotes. */
-static bool read_users(const Field *field, json_t *value, void *member, GError **error)
+/* Users of chat services and GPUs are numbered, and people write those ids without quotes. */
+static bool read_ids(const Field *field, json_t *value, void *member, GError **error)
 {
     json_auto_t *list = json_copy(value);
     size_t index;
@@ -112,7 +112,7 @@ static const Field fields[] = {
     SECTION("computer_use",
         KEY(computer_use, runtime, read_choice, .choices = runtime_names),
         KEY(computer_use, require_admin, read_bool),
-        KEY(computer_use, admins, read_users),
+        KEY(computer_use, admins, read_ids),
         KEY(computer_use, members_execute, read_bool),
         KEY(computer_use, python, read_nonempty),
         KEY(computer_use, blocked_commands, read_strings),
@@ -121,6 +121,7 @@ static const Field fields[] = {
         KEY(sandbox, mode, read_mode),
         KEY(sandbox, providers, read_strings),
         KEY(sandbox, template, read_template),
+        KEY(sandbox, gpus, read_ids),
         KEY(sandbox, spares, read_integer, .max = 64),
         KEY(sandbox.resources, cpu, read_number, CPU_RANGE),
         KEY(sandbox.resources, memory, read_size, MEMORY_RANGE),
@@ -237,6 +238,7 @@ static void config_clear(void *pointer)
     g_free(config->controls.python);
     g_free(config->bay.template);
     g_strfreev(config->computer_use.admins);
+    g_strfreev(config->sandbox.gpus);
     g_strfreev(config->computer_use.exchange_folders);
     network_policy_clear(&config->sandbox.resources.network);
     g_hash_table_unref(config->images.mirrors);

@@ -7,6 +7,7 @@ config = declare_dependency(
       'config.c',
       'document.c',
       'file.c',
+      'gpu.c',
       'metadata.c',
       'mode.c',
       'resources.c',

@@ -15,6 +15,7 @@ void resources_apply(Resources *own, const Resources *given)
     own->cpu = given->cpu > 0 ? given->cpu : own->cpu;
     own->memory = given->memory ? given->memory : own->memory;
     own->pids = given->pids ? given->pids : own->pids;
+    own->gpu = given->gpu.need != GPU_UNSET ? given->gpu : own->gpu;
     if (given->network.mode != NETWORK_UNSET) {
         network_policy_clear(&own->network);
         own->network = network_policy_copy(&given->network);

@@ -1,6 +1,7 @@
 /* What a sandbox may use. Settings, templates and requests each give some of it. */
 #pragma once
 
+#include "config/gpu.h"
 #include "net/policy.h"
 
 /* Zero stands for what is not set. */
@@ -9,6 +10,7 @@ typedef struct {
     uint64_t memory;
     int64_t pids;
     NetworkPolicy network;
+    GpuWish gpu;
 } Resources;
 
 /* Takes what is set in `given`, and leaves the rest. */

@@ -150,11 +150,11 @@ static bool receive_answer(int socket, int *brought, uint64_t *size, GError **er
            fail(error, ERROR_EXHAUSTED, "hutchd is out of file descriptors; raise `ulimit -Hn`");
 }
 
-int launcher_boot(Launcher *launcher, const BootOrder *order, int *tap, GError **error)
+int launcher_boot(Launcher *launcher, const BootOrder *order, int lock, int *tap, GError **error)
 {
     auto_buffer frame = {0};
     record_put(&frame, ORDER_BOOT, boot_order_members, order);
-    auto_fd socket = send_order(launcher, &frame, -1, error);
+    auto_fd socket = send_order(launcher, &frame, lock, error);
     auto_fd init = -1;
     bool booted = socket >= 0 && receive_answer(socket, &init, NULL, error) &&
                   (!order->tap || receive_answer(socket, tap, NULL, error));

@@ -18,8 +18,9 @@ const IdRange *launcher_ids(const Launcher *launcher);
 /* Opens a folder of the home in which workers make and remove trees, making it if need be. */
 int launcher_open_folder(const Launcher *launcher, const char *name, GError **error);
 
-/* Returns PID 1's pidfd. `*tap` is set if the order asks for one. */
-int launcher_boot(Launcher *launcher, const BootOrder *order, int *tap, GError **error);
+/* Returns PID 1's pidfd. PID 1 keeps `lock` open, unless that is -1. `*tap` is set if the order
+ * asks for one. */
+int launcher_boot(Launcher *launcher, const BootOrder *order, int lock, int *tap, GError **error);
 
 /* Returns hutch-guest's pidfd. */
 int launcher_start_local(Launcher *launcher, const LocalOrder *order, GError **error);

@@ -6,6 +6,8 @@ const Member boot_order_members[] = {
     MEMBER(BootOrder, system_paths, STRV),
     MEMBER(BootOrder, mounts, STRV),
     MEMBER(BootOrder, covers, STRV),
+    MEMBER(BootOrder, devices, STRV),
+    MEMBER(BootOrder, driver_files, STRV),
     MEMBER(BootOrder, cgroups_v1, STRV),
     MEMBER(BootOrder, cgroup_v2, STRING),
     MEMBER(BootOrder, tap, U32),

@@ -17,7 +17,7 @@ enum {
 };
 
 typedef enum {
-    ORDER_BOOT,        /* BootOrder. DONE brings PID 1's pidfd, and a second DONE the tap. */
+    ORDER_BOOT,        /* BootOrder; may take a lock. DONE brings PID 1's pidfd, then the tap. */
     ORDER_OPEN_TAP,    /* takes a sandbox's pidfd; DONE brings its tap */
     ORDER_DROP_TAP,    /* takes a sandbox's pidfd */
     ORDER_START_NET,   /* DONE brings the control socket of a new hutch-net */
@@ -41,6 +41,8 @@ typedef struct {
     char **system_paths; /* the host's own, shown read-only in the same place */
     char **mounts;       /* three strings each: the source, the destination, and "ro" or "rw" */
     char **covers;       /* folders inside mounts that an empty one hides */
+    char **devices;      /* the host's, beside those that every sandbox has */
+    char **driver_files; /* two strings each: the host's file, and where it is shown read-only */
     char **cgroups_v1;
     const char *cgroup_v2;
     uint32_t tap;

@@ -56,6 +56,14 @@ static bool arrange_descriptors(int listener, GError **error)
            fail_errno(error, "cannot arrange the sandbox's descriptors");
 }
 
+/* PID 1 never touches it, and passes it to no child. Its number is that of the launcher's own lock.
+ */
+static bool keep_lock(int lock, GError **error)
+{
+    return lock < 0 || dup2(lock, GUEST_LISTENER_FD + 1) >= 0 ||
+           fail_errno(error, "cannot keep the sandbox's lock");
+}
+
 static bool become_guest(Init *init, GError **error)
 {
     const BootOrder *order = init->order;
@@ -71,6 +79,7 @@ static bool become_guest(Init *init, GError **error)
     g_autofree char *pids = g_strdup_printf("%u", order->pids);
     g_autofree char *memory = g_strdup_printf("%" PRIu64, order->watched_memory);
     if (listener < 0 || !arrange_descriptors(listener, error) ||
+        !keep_lock(init->worker->taken, error) ||
         !confine(init->worker, order, !init->users.writes_as_host_root, error) ||
         !answer_done(init->parent, -1, 0, error))
         return false;

@@ -68,15 +68,15 @@ static bool mount_overlay(int folder, const char *options, GError **error)
     return true;
 }
 
-static int copy_device(size_t index)
+/* A `number` of 0 is that of a device whose numbers the host chooses. */
+static int copy_device(const char *path, dev_t number)
 {
-    auto_fd tree = mount_copy(AT_FDCWD, devices[index].path, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    auto_fd tree = mount_copy(AT_FDCWD, path, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     struct stat status;
     if (tree < 0 || fstat(tree, &status) < 0)
         return -1;
     errno = ENODEV;
-    bool genuine = S_ISCHR(status.st_mode) &&
-                   status.st_rdev == makedev(devices[index].major, devices[index].minor);
+    bool genuine = S_ISCHR(status.st_mode) && (!number || status.st_rdev == number);
     return genuine ? fd_steal(&tree) : -1;
 }
 
@@ -90,7 +90,12 @@ static bool add_devices(Mounts *mounts, const BootOrder *order, GError **error)
                     "/dev/pts", error))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(devices); i++)
-        if (!mounts_add(mounts, copy_device(i), devices[i].path, error))
+        if (!mounts_add(mounts,
+                        copy_device(devices[i].path, makedev(devices[i].major, devices[i].minor)),
+                        devices[i].path, error))
+            return false;
+    for (char **path = order->devices; *path; path++)
+        if (!mounts_add(mounts, copy_device(*path, 0), *path, error))
             return false;
     return true;
 }
@@ -112,6 +117,14 @@ static bool add_system_paths(Mounts *mounts, char **paths, GError **error)
         if ((tree >= 0 || errno != ENOENT) && !mounts_add(mounts, tree, *paths, error))
             return false;
     }
+    return true;
+}
+
+static bool add_driver_files(Mounts *mounts, char **pairs, GError **error)
+{
+    for (; pairs[0] && pairs[1]; pairs += 2)
+        if (!mounts_add(mounts, mount_copy(AT_FDCWD, pairs[0], READ_ONLY), pairs[1], error))
+            return false;
     return true;
 }
 
@@ -157,6 +170,7 @@ bool root_enter(const Worker *worker, const BootOrder *order, int folder, Mounts
     Mounts last = mounts_new();
     g_autofree char *options = overlay_options(order, folder, error);
     if (!options || !add_system_paths(&system, order->system_paths, error) ||
+        !add_driver_files(&system, order->driver_files, error) ||
         !(worker->privileged || mounts_add_users(users, worker, order->mounts, error)) ||
         !userns_become_root(&worker->ids, error) || !add_covers(users, order->covers, error) ||
         !add_kernel_files(&system, error) || !add_devices(&system, order, error))

@@ -21,6 +21,7 @@ const Field sandbox_options_fields[] = {
     FIELD_AS("memory", SandboxOptions, resources.memory, read_size, MEMORY_RANGE),
     FIELD_AS("pids", SandboxOptions, resources.pids, read_integer, PIDS_RANGE),
     FIELD_AS("network", SandboxOptions, resources.network, read_network_policy),
+    FIELD_AS("gpu", SandboxOptions, resources.gpu, read_gpu),
     FIELD(SandboxOptions, limits, read_limit_policy),
     FIELD(SandboxOptions, env, read_environment),
     FIELD(SandboxOptions, user, read_string),
@@ -93,6 +94,7 @@ static bool check(const Preparer *preparer, Provider *provider, SandboxOptions *
     return (!options->name || name_check(options->name, error)) &&
            (!options->user || provider_check_user(provider, options->user, error)) &&
            provider->check_limits(provider, promised_limits(options), error) &&
+           provider_check_gpu(provider, &options->resources.gpu, error) &&
            command_check(&(Command){.env = options->env}, error) &&
            (options->fenced || mounts_resolve(options->mounts, preparer->store->home, error));
 }
@@ -140,16 +142,18 @@ static Blueprint *blueprint_by_plan(Provider *provider, const Principal *princip
     return blueprint;
 }
 
-/* A control's wrong keys are refused before a build. What is built pays nothing for that. */
-static Blueprint *blueprint_by_recipe(Preparer *preparer, const SandboxOptions *options, Wait wait,
-                                      GError **error)
+/* A control's wrong keys and a missing GPU are refused before a build. What is built pays nothing
+ * for that. */
+static Blueprint *blueprint_by_recipe(Preparer *preparer, Provider *provider,
+                                      const SandboxOptions *options, Wait wait, GError **error)
 {
     Job job = {preparer, BUILD_NOTHING, .wait = wait};
     Blueprint *ready = prepare(&job, &options->recipe, NULL);
     if (ready)
         return ready;
     g_autoptr(Template) template = prepare_template(preparer, &options->recipe, error);
-    if (!template)
+    if (!template || (options->resources.gpu.need == GPU_UNSET &&
+                      !provider_check_gpu(provider, &template->resources.gpu, error)))
         return NULL;
     g_autoptr(Blueprint) trial = blueprint_new();
     trial->controls = json_incref(template->controls);
@@ -170,7 +174,7 @@ Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
     Blueprint *blueprint =
         provider->plan      ? blueprint_by_plan(provider, principal, options, wait, error)
         : options->snapshot ? snapshot_restore(preparer->store, options->snapshot, error)
-                            : blueprint_by_recipe(preparer, options, wait, error);
+                            : blueprint_by_recipe(preparer, provider, options, wait, error);
     if (!blueprint)
         return NULL;
     apply(blueprint, options);

@@ -118,6 +118,13 @@ bool provider_check_user(const Provider *provider, const char *user, GError **er
                 user);
 }
 
+bool provider_check_gpu(Provider *provider, const GpuWish *wish, GError **error)
+{
+    return wish->need != GPU_WANTED ||
+           (provider->check_gpu ? provider->check_gpu(provider, wish, error)
+                                : provider_lacks(provider, "GPUs", error));
+}
+
 bool provider_check_unconfined(const Provider *provider, const Resources *resources, GError **error)
 {
     if (resources->cpu > 0 || resources->memory || resources->pids)

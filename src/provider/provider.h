@@ -122,8 +122,8 @@ typedef struct {
 } Profile;
 
 /* These may be NULL: profile, admit, rename, call, capabilities, plan, diagnose, check_limits,
- * environment, sweep, idle, measure, freeze, go_offline, enforcers, count, written, capture and
- * check_reachable. */
+ * check_gpu, environment, sweep, idle, measure, freeze, go_offline, enforcers, count, gpu, written,
+ * capture and check_reachable. */
 struct Provider {
     const char *name;
     bool has_users;                  /* else every user of a machine is its root */
@@ -146,6 +146,9 @@ struct Provider {
 
     /* Fails if one of these limits could be kept only by best effort. */
     bool (*check_limits)(Provider *provider, LimitSet limits, GError **error);
+
+    /* Fails unless the host has such a GPU, free or not. */
+    bool (*check_gpu)(Provider *provider, const GpuWish *wish, GError **error);
 
     /* Variables that every command needs, such as the host's proxy. Borrowed. */
     char *const *(*environment)(Provider *provider, NetworkMode network);
@@ -205,6 +208,9 @@ struct Provider {
     /* -1 for what is not counted. */
     int64_t (*count)(Machine *machine, Counter counter);
 
+    /* The GPU that it was started with, for people to read; or NULL. */
+    char *(*gpu)(Machine *machine);
+
     /* Bytes that it has written. It may be slow, and is called under no lock. */
     bool (*written)(Machine *machine, uint64_t *size, GError **error);
 
@@ -237,6 +243,9 @@ bool provider_lacks(const Provider *provider, const char *what, GError **error);
 /* Refuses a user that a caller names, where it is empty or where that user would be root in all but
  * name. */
 bool provider_check_user(const Provider *provider, const char *user, GError **error);
+
+/* Passes where none is wanted. */
+bool provider_check_gpu(Provider *provider, const GpuWish *wish, GError **error);
 
 /* For a plan. Refuses every limit and network policy. */
 bool provider_check_unconfined(const Provider *provider, const Resources *resources,

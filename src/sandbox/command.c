@@ -72,10 +72,13 @@ char **command_environment(Sandbox *sandbox, const Command *command)
     char **environment = NULL;
     g_mutex_lock(&sandbox->mutex);
     NetworkMode network = sandbox->blueprint->machine.resources.network.mode;
+    bool has_gpu = sandbox->blueprint->machine.resources.gpu.need == GPU_WANTED;
     g_mutex_unlock(&sandbox->mutex);
     environment_add(
         &environment,
         (char *[]){"PATH=" DEFAULT_PATH, command->pty.rows ? "TERM=xterm-256color" : NULL, NULL});
+    if (has_gpu)
+        environment_add(&environment, (char *[]){"LD_LIBRARY_PATH=" GUEST_DRIVER_FOLDER, NULL});
     environment_add(&environment, sandbox->provider->environment(sandbox->provider, network));
     environment_add(&environment, sandbox->blueprint->env);
     environment_add(&environment, command->env);

@@ -36,12 +36,22 @@ static json_t *describe_network(const Sandbox *sandbox)
     return network;
 }
 
+static json_t *describe_gpu(const Sandbox *sandbox)
+{
+    json_t *gpu = gpu_wish_to_json(&sandbox->blueprint->machine.resources.gpu);
+    g_autofree char *leased =
+        gpu && sandbox->state <= SANDBOX_PAUSED ? sandbox->provider->gpu(sandbox->machine) : NULL;
+    if (gpu)
+        json_object_set_new(gpu, "device", json_from_text(leased));
+    return gpu;
+}
+
 static json_t *describe_settings(Sandbox *sandbox)
 {
     HOLD(&sandbox->mutex);
     const Blueprint *blueprint = sandbox->blueprint;
     return json_pack(
-        "{s:s, s:s?, s:s, s:s, s:o, s:o, s:s?, s:o, s:o, s:b, s:o?, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s?, s:s?, s:s?}",
+        "{s:s, s:s?, s:s, s:s, s:o, s:o, s:s?, s:o, s:o, s:b, s:o?, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s?, s:s?, s:s?, s:o?}",
         "id", sandbox->id, "name", sandbox->name, "state",
         sandbox_state_names[MIN(sandbox->state, SANDBOX_STOPPED)], "provider",
         sandbox->provider->name, "template", json_from_text(blueprint->template), "image",
@@ -54,7 +64,7 @@ static json_t *describe_settings(Sandbox *sandbox)
         describe_limits(sandbox), "forwards", forwards_to_json(sandbox), "controls",
         blueprint->controls ? json_incref(blueprint->controls) : json_object(), "holder",
         sandbox->holder, "session", json_get_string(sandbox->seat, "session"), "runner",
-        json_get_string(blueprint->machine.details, "runner"));
+        json_get_string(blueprint->machine.details, "runner"), "gpu", describe_gpu(sandbox));
 }
 
 static json_t *describe_count(Sandbox *sandbox, Counter counter)

@@ -2,9 +2,6 @@
 
 #include "base/text.h"
 
-/* It shows the host's programs and settings, which is for the operator to choose. */
-#define HOST_TEMPLATE "host"
-
 static bool is_built_in(Preparer *preparer, const char *name)
 {
     json_auto_t *templates = prepare_list(preparer, NULL);
@@ -20,11 +17,16 @@ static bool take_template(Session *session, const char *name, GError **error)
         return true;
     if (!is_built_in(session->sessions->preparer, name))
         return fail(error, ERROR_NOT_FOUND, "there is no built-in template \"%.200s\"", name);
-    if (g_str_equal(name, HOST_TEMPLATE) && !session->caller->principal.by_operator &&
+    g_autoptr(Template) template =
+        prepare_template(session->sessions->preparer, &(Recipe){(char *)name}, error);
+    if (!template)
+        return false;
+    const char *privilege = template_privilege(template);
+    if (privilege && !session->caller->principal.by_operator &&
         g_strcmp0(session->config->sandbox.template, name) != 0)
         return fail(error, ERROR_FORBIDDEN,
-                    "the template \"" HOST_TEMPLATE "\" shows the host's files, so a user gets it "
-                    "only where it is sandbox.template");
+                    "the template \"%s\" %s, so a user gets it only where it is sandbox.template",
+                    name, privilege);
     text_replace(&session->options.recipe.template, name);
     session->options.prepare = false;
     return true;

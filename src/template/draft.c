@@ -206,7 +206,7 @@ static const Field resource_fields[] = {
     FIELD_AS("memory", Draft, template.resources.memory, read_memory, MEMORY_RANGE),
     FIELD_AS("pids", Draft, template.resources.pids, read_integer, PIDS_RANGE),
     {"network", read_network},
-    {"gpu", read_gpu},
+    FIELD_AS("gpu", Draft, template.resources.gpu, read_gpu),
     {"runtime_memory", read_unused_size},
     {"storage", read_storage},
     {0},

@@ -31,12 +31,6 @@ bool read_base_snapshot(G_GNUC_UNUSED const Field *field, json_t *value, G_GNUC_
     return allow_only("", "a template builds on \"extends\" or \"image\"", value, error);
 }
 
-bool read_gpu(G_GNUC_UNUSED const Field *field, json_t *value, G_GNUC_UNUSED void *member,
-              GError **error)
-{
-    return allow_only("false", "Hutch gives sandboxes no GPU", value, error);
-}
-
 bool read_unused_size(const Field *field, json_t *value, G_GNUC_UNUSED void *member, GError **error)
 {
     uint64_t bytes = 0;

@@ -5,7 +5,6 @@
 #include "base/fields.h"
 
 FieldReader read_base_snapshot;
-FieldReader read_gpu;
 FieldReader read_runtime_options;
 FieldReader read_storage;
 FieldReader read_unused_size;

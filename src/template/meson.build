@@ -23,7 +23,7 @@ template = declare_dependency(
     ),
     dependencies: [common, image, tomlplusplus],
   ),
-  dependencies: [base, image, net, tar],
+  dependencies: [base, config, image, net, tar],
 )
 foreach name : ['template', 'template-mistakes', 'template-step']
   unit_tests += {name: [template, tree]}

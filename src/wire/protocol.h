@@ -21,6 +21,7 @@
 #define GUEST_FOLDER "/.hutch"
 #define GUEST_PROGRAM GUEST_FOLDER "/guest"
 #define GUEST_RUN_FOLDER GUEST_FOLDER "/run"
+#define GUEST_DRIVER_FOLDER GUEST_FOLDER "/gpu"
 
 enum {
     GUEST_LISTENER_FD = 3

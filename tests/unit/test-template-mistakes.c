@@ -70,7 +70,7 @@ static void test_keys(void)
 static void test_unsupported(void)
 {
     assert_mistakes((const Mistake[]){
-        {"[resources]\ngpu = true\n", "2: *no GPU*"},
+        {"[resources]\ngpu = 1.5\n", "2: *a model such as*"},
         {"[resources]\nstorage = 'memory'\n", "2: *are on disk*"},
         {"[resources]\nmemory = {guest = '1g', disk = '8g'}\n", "2: *not supported*"},
         {"[runtime_options]\ninit = 'systemd'\n", "2: *its own init*"},

@@ -18,7 +18,7 @@ static char **list_profiles(const Request *request, const Config *config)
     g_strv_builder_add(profiles, BAY_DEFAULT_PROFILE);
     for (char **name = names; may_choose && *name; name++) {
         g_autoptr(Template) template = load(api, *name, NULL);
-        if (template && template->installation != INSTALLATION_HOST)
+        if (template && !template_privilege(template))
             g_strv_builder_add(profiles, *name);
     }
     return g_strv_builder_end(profiles);

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/paths.h"
+#include "provider/native/gpus.h"
 #include "provider/native/machine.h"
 #include "wire/fd.h"
 #include "wire/landlock.h"
@@ -275,6 +276,12 @@ static Check check_ulimits(G_GNUC_UNUSED Native *native)
     return verdict(CHECK_OK, NULL, "none on time, file size or memory");
 }
 
+/* Most hosts have none, and need none. */
+static Check check_gpus(Native *native)
+{
+    return (Check){.status = CHECK_OK, .detail = gpus_report(native->gpus)};
+}
+
 static Check check_boot(Native *native)
 {
     g_autoptr(GError) error = NULL;
@@ -302,7 +309,8 @@ GArray *doctor_examine(Native *native, bool boot)
         {"process limit", check_pids},  {"pause", check_freezer},
         {"network", check_tun},         {"debootstrap", check_debootstrap},
         {"ripgrep", check_ripgrep},     {"landlock", check_landlock},
-        {"ulimits", check_ulimits},     {"sandbox", check_boot},
+        {"ulimits", check_ulimits},     {"gpus", check_gpus},
+        {"sandbox", check_boot},
     };
     GArray *checks = checks_new();
     for (size_t i = 0; i < G_N_ELEMENTS(all) - !boot; i++) {

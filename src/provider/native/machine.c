@@ -10,8 +10,11 @@
 
 #include "base/id.h"
 #include "base/paths.h"
+#include "provider/native/gpus.h"
 #include "wire/channel.h"
 #include "wire/fd.h"
+
+#define GPU_LINK "gpu" /* in its folder; the target names the GPU of its last start */
 
 enum {
     EXIT_PATIENCE_MS = 60000
@@ -68,10 +71,12 @@ Enforcers machine_enforcers(Machine *machine, bool runs, const MachineSpec *spec
     return by;
 }
 
-static char **list_layers(const Native *native, const MachineSpec *spec)
+static char **list_layers(const Native *native, const MachineSpec *spec, const GpuLease *lease)
 {
     g_autoptr(GStrvBuilder) layers = g_strv_builder_new();
     g_strv_builder_add(layers, native->runtime_layer);
+    if (lease->layer)
+        g_strv_builder_add(layers, lease->layer);
     layer_list_folders(spec->layer, layers);
     if (spec->host_programs)
         g_strv_builder_add(layers, native->skeleton_layer);
@@ -105,16 +110,42 @@ static void list_mounts(const Native *native, const MachineSpec *spec, BootOrder
     order->covers = g_strv_builder_end(covers);
 }
 
-static int boot(NativeMachine *self, const MachineSpec *spec, int *tap, GError **error)
+static bool lease_gpu(const NativeMachine *self, const GpuWish *wish, GpuLease *lease,
+                      GError **error)
+{
+    if (wish->need != GPU_WANTED)
+        return true;
+    if (!gpus_lease(self->native->gpus, wish, lease, error))
+        return false;
+    const Gpu *gpu = lease->gpu;
+    g_autofree char *name = g_strdup_printf("%u: %s (%s)", gpu->index, gpu->name, gpu->uuid);
+    g_autofree char *link = g_strconcat(self->machine.handle, "/" GPU_LINK, NULL);
+    unlinkat(self->native->folder, link, 0);
+    return symlinkat(name, self->native->folder, link) == 0 ||
+           fail_errno(error, "cannot record the sandbox's GPU");
+}
+
+char *machine_gpu(Machine *machine)
+{
+    const NativeMachine *self = (const NativeMachine *)machine;
+    g_autofree char *link =
+        g_build_filename(self->native->store->home, self->folder, GPU_LINK, NULL);
+    return g_file_read_link(link, NULL);
+}
+
+static int boot(NativeMachine *self, const MachineSpec *spec, GpuLease *lease, int *tap,
+                GError **error)
 {
     const Resources *limits = &spec->resources;
     Enforcers enforcers = machine_enforcers(&self->machine, true, spec);
-    g_auto(GStrv) layers = list_layers(self->native, spec);
+    g_auto(GStrv) layers = list_layers(self->native, spec, lease);
     g_auto(GStrv) v1 = cgroup_folders(&self->cgroup, false);
     g_auto(GStrv) v2 = cgroup_folders(&self->cgroup, true);
     BootOrder order = {
         .folder = self->folder,
         .layers = layers,
+        .devices = lease->devices,
+        .driver_files = lease->driver_files,
         .cgroups_v1 = v1,
         .cgroup_v2 = *v2,
         .tap = limits->network.mode != NETWORK_OFFLINE,
@@ -125,7 +156,7 @@ static int boot(NativeMachine *self, const MachineSpec *spec, int *tap, GError *
         .shared_memory = limits->memory ? limits->memory / 2 : SHARED_MEMORY_UNLIMITED,
     };
     list_mounts(self->native, spec, &order);
-    int init = launcher_boot(self->native->store->launcher, &order, tap, error);
+    int init = launcher_boot(self->native->store->launcher, &order, lease->lock, tap, error);
     g_strfreev(order.mounts);
     g_strfreev(order.covers);
     return init;
@@ -137,8 +168,10 @@ bool machine_start(Machine *machine, const MachineSpec *spec, GError **error)
     const Resources *wanted = &spec->resources;
     Limits limits = {wanted->cpu, wanted->memory, wanted->pids};
     auto_fd tap = -1;
-    if (cgroup_create(&self->cgroup, self->native->hierarchies, machine->handle, &limits, error) &&
-        (self->init = boot(self, spec, &tap, error)) >= 0 &&
+    g_auto(GpuLease) lease = NO_GPU_LEASE;
+    if (lease_gpu(self, &wanted->gpu, &lease, error) &&
+        cgroup_create(&self->cgroup, self->native->hierarchies, machine->handle, &limits, error) &&
+        (self->init = boot(self, spec, &lease, &tap, error)) >= 0 &&
         (tap < 0 || uplink_attach(self->native->uplink, machine->handle, &wanted->network,
                                   self->init, tap, error)))
         return true;

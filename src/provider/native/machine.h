@@ -23,5 +23,6 @@ void machine_release(Machine *machine);
 int machine_connect(Machine *machine, Wait wait);
 int machine_exit_fd(Machine *machine);
 int64_t machine_count(Machine *machine, Counter counter);
+char *machine_gpu(Machine *machine);
 bool machine_written(Machine *machine, uint64_t *size, GError **error);
 bool machine_capture(Machine *machine, Draft *draft, bool last, GError **error);

@@ -1,6 +1,7 @@
 #include "provider/native/native.h"
 
 #include "provider/native/doctor.h"
+#include "provider/native/gpus.h"
 #include "provider/native/machine.h"
 #include "provider/native/runtime.h"
 #include "provider/native/spares.h"
@@ -28,6 +29,11 @@ static bool check_limits(Provider *provider, LimitSet limits, GError **error)
                 "the %s limit cannot be enforced, as hutchd has no cgroup for it; `hutch "
                 "doctor` says how to get one, and `--limits best-effort` does without",
                 unkept);
+}
+
+static bool check_gpu(Provider *provider, const GpuWish *wish, GError **error)
+{
+    return gpus_check(((Native *)provider)->gpus, wish, error);
 }
 
 static char *const *environment(Provider *provider, NetworkMode network)
@@ -95,6 +101,7 @@ static void native_close(Provider *provider)
 {
     Native *native = (Native *)provider;
     spares_free(native->spares);
+    gpus_free(native->gpus);
     trash_free(native->trash);
     uplink_free(native->uplink);
     host_clear(&native->host);
@@ -108,6 +115,7 @@ static const Provider calls = {
     .name = "native",
     .diagnose = diagnose,
     .check_limits = check_limits,
+    .check_gpu = check_gpu,
     .enforcers = machine_enforcers,
     .environment = environment,
     .create = create,
@@ -126,6 +134,7 @@ static const Provider calls = {
     .connect = machine_connect,
     .exit_fd = machine_exit_fd,
     .count = machine_count,
+    .gpu = machine_gpu,
     .written = machine_written,
     .capture = machine_capture,
 };
@@ -141,6 +150,7 @@ Provider *native_open(const Config *config, Store *store, const GArray *hierarch
     native->provider.has_users = ids->count > 0;
     native->uplink = uplink_new(store->launcher, watcher, native->host.proxies);
     native->trash = trash_new(store->launcher, watcher);
+    native->gpus = gpus_new(store->launcher, config->sandbox.gpus);
     native->spares = spares_new(native, watcher, (unsigned)config->sandbox.spares);
     if (native->folder >= 0 && runtime_install(native, error))
         return &native->provider;

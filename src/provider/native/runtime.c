@@ -71,6 +71,24 @@ static bool add_copy(GArray *entries, const char *path, mode_t mode, const char 
     return true;
 }
 
+static void add_link(GArray *entries, const char *path, const char *target)
+{
+    add(entries, path, S_IFLNK, target, strlen(target) + 1);
+}
+
+/* Copies each of `paths` from below a folder of Hutch's data. */
+static bool add_settings(GArray *entries, const char *data, const char *const *paths,
+                         GError **error)
+{
+    g_autofree char *folder = path_of_data(data);
+    for (; *paths; paths++) {
+        g_autofree char *source = g_strconcat(folder, *paths, NULL);
+        if (!add_copy(entries, *paths, 0644, source, error))
+            return false;
+    }
+    return true;
+}
+
 static bool list_runtime(const Host *host, GArray *entries, GError **error)
 {
     add_folder(entries, "/proc", 0555);
@@ -95,7 +113,7 @@ static bool list_runtime(const Host *host, GArray *entries, GError **error)
 static bool list_skeleton(const Host *host, GArray *entries, GError **error)
 {
     static const char *const settings[] = {"/etc/passwd", "/etc/group", "/etc/nsswitch.conf",
-                                           "/etc/profile"};
+                                           "/etc/profile", NULL};
     add_folder(entries, "/root", 0700);
     add_folder(entries, "/home", 0755);
     add_folder(entries, "/run", 0755);
@@ -109,15 +127,9 @@ static bool list_skeleton(const Host *host, GArray *entries, GError **error)
         g_autofree char *target = g_file_read_link(*path, error);
         if (!target)
             return false;
-        add(entries, *path, S_IFLNK, target, strlen(target) + 1);
+        add_link(entries, *path, target);
     }
-    g_autofree char *folder = path_of_data("templates/host");
-    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
-        g_autofree char *source = g_strconcat(folder, settings[i], NULL);
-        if (!add_copy(entries, settings[i], 0644, source, error))
-            return false;
-    }
-    return true;
+    return add_settings(entries, "templates/host", settings, error);
 }
 
 static char *name_of(const GArray *entries)
@@ -177,6 +189,21 @@ bool runtime_install(Native *native, GError **error)
            list_skeleton(&native->host, skeleton, error) &&
            (native->runtime_layer = install(launcher, runtime, error)) &&
            (native->skeleton_layer = install(launcher, skeleton, error));
+}
+
+char *runtime_install_driver(Launcher *launcher, const Driver *driver, GError **error)
+{
+    static const char *const loaders[] = {"/etc/vulkan/icd.d/nvidia_icd.json",
+                                          "/etc/glvnd/egl_vendor.d/10_nvidia.json",
+                                          "/etc/OpenCL/vendors/nvidia.icd", NULL};
+    g_autoptr(GArray) entries = entries_new();
+    for (char **pair = driver->files; *pair; pair += 2)
+        add_text(entries, pair[1], "");
+    for (char **pair = driver->links; *pair; pair += 2)
+        add_link(entries, pair[0], pair[1]);
+    return add_settings(entries, "templates/gpu", loaders, error)
+               ? install(launcher, entries, error)
+               : NULL;
 }
 
 void runtime_sweep(const Native *native)

@@ -111,8 +111,8 @@ static Kind *find_kind(Spares *spares, const MachineSpec *spec)
 static bool is_plain(const MachineSpec *spec)
 {
     const NetworkPolicy *network = &spec->resources.network;
-    return !(spec->mounts && spec->mounts->len) && network->mode != NETWORK_ALLOWLIST &&
-           !(network->allow_cidrs && *network->allow_cidrs);
+    return !(spec->mounts && spec->mounts->len) && spec->resources.gpu.need != GPU_WANTED &&
+           network->mode != NETWORK_ALLOWLIST && !(network->allow_cidrs && *network->allow_cidrs);
 }
 
 Machine *spares_take(Spares *spares, const MachineSpec *spec)

@@ -8,6 +8,7 @@
 
 #define MACHINES_FOLDER "sandboxes"
 
+typedef struct Gpus Gpus;
 typedef struct Spares Spares;
 
 typedef struct {
@@ -20,4 +21,5 @@ typedef struct {
     Uplink *uplink;
     Trash *trash;
     Spares *spares;
+    Gpus *gpus;
 } Native;
