@@ -1315,6 +1315,7 @@ components:
         name: {type: string, description: "Up to 128 bytes with no control character, space, slash or colon"}
         cpu: {type: number, description: A cap in cores; by default none}
         memory: {$ref: "#/components/schemas/Size", default: 2GiB}
+        disk: {$ref: "#/components/schemas/Size", description: What it may write; by default no limit}
         pids: {type: integer, default: 1024, description: Processes and threads}
         gpu:
           description: true, false, a model, an index or a UUID; or a table of `model` and `shared`. See gpus.md.
@@ -1343,7 +1344,8 @@ components:
       required: [value, enforced_by]
       properties:
         value: {type: [number, "null"]}
-        enforced_by: {enum: [cgroup, rlimit, watchdog, affinity, null]}
+        enforced_by: {enum: [cgroup, rlimit, watchdog, affinity, filesystem, polling, null]}
+        soft: {type: boolean, description: Only for `disk`. Whether it can be passed for a moment}
     Sandbox:
       type: object
       additionalProperties: false
@@ -1369,11 +1371,12 @@ components:
         limits:
           type: object
           additionalProperties: false
-          required: [cpu, memory, pids]
+          required: [cpu, memory, pids, disk]
           properties:
             cpu: {$ref: "#/components/schemas/Limit"}
             memory: {$ref: "#/components/schemas/Limit"}
             pids: {$ref: "#/components/schemas/Limit"}
+            disk: {$ref: "#/components/schemas/Limit"}
         forwards: {type: array, items: {$ref: "#/components/schemas/Forward"}}
         controls: {type: object, description: As the template declares them}
         holder: {type: [string, "null"], description: The user whose it is; null for the operator}

@@ -36,6 +36,7 @@ class SandboxOptions(TypedDict, total=False):
     name: str | None
     cpu: float | None
     memory: int | str | None
+    disk: int | str | None
     pids: int | None
     gpu: bool | str | int | GPU | None
     limits: Literal["strict", "best-effort"] | None

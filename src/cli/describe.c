@@ -45,11 +45,13 @@ static char *cell_lifetime(const json_t *sandbox, const char *key)
 static char *cell_limit(const json_t *sandbox, const char *key)
 {
     const json_t *limit = json_object_get(json_object_get(sandbox, "limits"), key);
-    Cell *amount = strcmp(key, "memory") == 0 ? cell_size : cell_text;
+    Cell *amount = strcmp(key, "memory") == 0 || strcmp(key, "disk") == 0 ? cell_size : cell_text;
     g_autofree char *value = amount(limit, "value");
     g_autofree char *used = amount(json_object_get(sandbox, "usage"), key);
     const char *means = json_get_string(limit, "enforced_by");
     GString *text = g_string_new(value ?: "no limit");
+    if (json_is_true(json_object_get(limit, "soft")))
+        g_string_append(text, ", soft");
     if (value && means)
         g_string_append_printf(text, ", enforced by %s", means);
     else if (value)
@@ -147,6 +149,7 @@ bool do_info(Invocation *invocation, GError **error)
         {"network", cell_network, "network"},
         {"cpu", cell_limit, "cpu"},
         {"memory", cell_limit, "memory"},
+        {"disk", cell_limit, "disk"},
         {"pids", cell_limit, "pids"},
         {"gpu", cell_gpu, "gpu"},
         {"cpu time", cell_usage, "cpu_seconds"},

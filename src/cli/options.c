@@ -22,6 +22,8 @@ const Option options[OPTION_COUNT] = {
     [OPTION_MEMORY] = {"--memory", 0, "SIZE",
                        "a cap on memory, such as 512MiB or 8g (default: 2GiB)", value_size,
                        "memory"},
+    [OPTION_DISK] = {"--disk", 0, "SIZE", "a cap on what it writes, such as 10GiB", value_size,
+                     "disk"},
     [OPTION_PIDS] = {"--pids", 0, "N", "a cap on processes and threads (default: 1024)",
                      value_count, "pids"},
     [OPTION_GPU] = {"--gpu", 0, "WHICH",

@@ -14,6 +14,7 @@ typedef enum {
     OPTION_NAME,
     OPTION_CPU,
     OPTION_MEMORY,
+    OPTION_DISK,
     OPTION_PIDS,
     OPTION_GPU,
     OPTION_SHARE_GPU,

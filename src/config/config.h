@@ -27,8 +27,9 @@ typedef struct {
         char *mode;       /* the default provider's id */
         char **providers; /* that users may choose; NULL for all but the host */
         char *template;
-        char **gpus;    /* that sandboxes may have; NULL for all */
-        int64_t spares; /* how many sandboxes may be booted ahead of a request */
+        char **gpus;       /* that sandboxes may have; NULL for all */
+        int64_t max_total; /* how many may run at once, whoever's they are */
+        int64_t spares;    /* how many sandboxes may be booted ahead of a request */
 
         /* Of the sandboxes of sessions. */
         Resources resources;

@@ -14,6 +14,7 @@ void resources_apply(Resources *own, const Resources *given)
 {
     own->cpu = given->cpu > 0 ? given->cpu : own->cpu;
     own->memory = given->memory ? given->memory : own->memory;
+    own->disk = given->disk ? given->disk : own->disk;
     own->pids = given->pids ? given->pids : own->pids;
     own->gpu = given->gpu.need != GPU_UNSET ? given->gpu : own->gpu;
     if (given->network.mode != NETWORK_UNSET) {

@@ -11,6 +11,7 @@ typedef struct {
     int64_t pids;
     NetworkPolicy network;
     GpuWish gpu;
+    uint64_t disk;
 } Resources;
 
 /* Takes what is set in `given`, and leaves the rest. */
@@ -18,6 +19,7 @@ void resources_apply(Resources *own, const Resources *given);
 
 #define CPU_RANGE .min = 0.01, .max = 4096
 #define MEMORY_RANGE .min = 16 << 20
+#define DISK_RANGE .min = 16 << 20, .max = 8ULL << 40
 #define PIDS_RANGE .min = 8, .max = 1 << 22
 
 typedef enum {

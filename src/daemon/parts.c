@@ -20,7 +20,7 @@ static bool open_registry(Parts *parts, GError **error)
     parts->plugin_providers = plugin_providers_open(parts->plugins, parts->settings, home,
                                                     parts->providers, tools_names());
     parts->registry =
-        registry_open(parts->store, parts->providers,
+        registry_open(parts->settings, parts->store, parts->providers,
                       plugin_providers_source(parts->plugin_providers), parts->watcher, error);
     if (parts->registry)
         plugins_start(parts->plugins);

@@ -27,6 +27,9 @@ typedef enum {
     ORDER_COPY,        /* copies the upper `from` to the new layer `to`; DONE holds its size */
     ORDER_MERGE,       /* the same, from several layers, the lowest first */
     ORDER_MOVE,        /* writes `from` to disk and renames it `to`; DONE holds its size */
+    ORDER_FORMAT_DISK, /* makes a filesystem in the image `from` */
+    ORDER_MOUNT_DISK,  /* mounts that at `to`, where hutchd sees it too */
+    ORDER_UNMOUNT_DISK,
     ORDER_START_LOCAL, /* LocalOrder. DONE brings hutch-guest's pidfd. */
     ORDER_COUNT,
 

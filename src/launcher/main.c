@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "launcher/boot.h"
+#include "launcher/disk.h"
 #include "launcher/local.h"
 #include "launcher/network.h"
 #include "launcher/trees.h"
@@ -29,6 +30,9 @@ static OrderHandler *const handlers[ORDER_COUNT] = {
     [ORDER_COPY] = order_copy,
     [ORDER_MOVE] = order_move,
     [ORDER_MERGE] = order_merge,
+    [ORDER_FORMAT_DISK] = order_format_disk,
+    [ORDER_MOUNT_DISK] = order_mount_disk,
+    [ORDER_UNMOUNT_DISK] = order_unmount_disk,
     [ORDER_START_LOCAL] = order_start_local,
 };
 

@@ -3,6 +3,7 @@ executable(
   files(
     'boot.c',
     'confine.c',
+    'disk.c',
     'filter.c',
     'init.c',
     'local.c',

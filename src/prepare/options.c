@@ -19,6 +19,7 @@ const Field sandbox_options_fields[] = {
     FIELD(SandboxOptions, name, read_string),
     FIELD_AS("cpu", SandboxOptions, resources.cpu, read_number, CPU_RANGE),
     FIELD_AS("memory", SandboxOptions, resources.memory, read_size, MEMORY_RANGE),
+    FIELD_AS("disk", SandboxOptions, resources.disk, read_size, DISK_RANGE),
     FIELD_AS("pids", SandboxOptions, resources.pids, read_integer, PIDS_RANGE),
     FIELD_AS("network", SandboxOptions, resources.network, read_network_policy),
     FIELD_AS("gpu", SandboxOptions, resources.gpu, read_gpu),
@@ -88,6 +89,8 @@ static bool check(const Preparer *preparer, Provider *provider, SandboxOptions *
                     "a snapshot brings its own template, image and setup; give it alone");
     if (provider->plan && needs_layers(options))
         return provider_lacks(provider, "templates, setup scripts or snapshots", error);
+    if (options->resources.disk && !provider->written)
+        return provider_lacks(provider, "limit on disk", error);
     if (options->workdir && !g_path_is_absolute(options->workdir))
         return fail(error, ERROR_INVALID, "workdir: \"%s\" is not an absolute path",
                     options->workdir);

@@ -65,10 +65,12 @@ typedef enum {
     ENFORCER_RLIMIT,
     ENFORCER_WATCHDOG,
     ENFORCER_AFFINITY,
+    ENFORCER_FILESYSTEM,
+    ENFORCER_POLLING, /* which the provider leaves to its caller */
 } Enforcer;
 
 typedef struct {
-    Enforcer cpu, memory, pids;
+    Enforcer cpu, memory, pids, disk;
 } Enforcers;
 
 typedef enum {

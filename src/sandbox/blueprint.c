@@ -54,7 +54,7 @@ json_t *blueprint_to_json(const Blueprint *blueprint)
     const MachineSpec *machine = &blueprint->machine;
     const Resources *resources = &machine->resources;
     return json_pack(
-        "{s:o, s:o, s:s?, s:s, s:b, s:f, s:I, s:I, s:o, s:b, s:I, s:o, s:s, s:s, s:s, s:o, s:o?, s:O?, s:O*, s:o*, s:o*}",
+        "{s:o, s:o, s:s?, s:s, s:b, s:f, s:I, s:I, s:o, s:b, s:I, s:o, s:s, s:s, s:s, s:o, s:o?, s:O?, s:O*, s:o*, s:o*, s:o*}",
         "template", json_from_text(blueprint->template), "image", json_from_text(blueprint->image),
         "snapshot", blueprint->snapshot, "layer",
         blueprint->lost_layer ? blueprint->lost_layer : layer_id(machine->layer), "host_programs",
@@ -65,7 +65,8 @@ json_t *blueprint_to_json(const Blueprint *blueprint)
         "shell", blueprint->shell, "env", json_from_environment(blueprint->env), "services",
         blueprint->services ? services_to_json(blueprint->services) : NULL, "controls",
         blueprint->controls, "details", machine->details, "fenced",
-        machine->fenced ? json_true() : NULL, "gpu", gpu_wish_to_json(&resources->gpu));
+        machine->fenced ? json_true() : NULL, "gpu", gpu_wish_to_json(&resources->gpu), "disk",
+        resources->disk ? json_integer((json_int_t)resources->disk) : NULL);
 }
 
 Blueprint *blueprint_from_json(json_t *record, Layers *layers, GError **error)
@@ -78,6 +79,7 @@ Blueprint *blueprint_from_json(json_t *record, Layers *layers, GError **error)
         FIELD_AS("host_programs", Blueprint, machine.host_programs, read_bool),
         FIELD_AS("cpu", Blueprint, machine.resources.cpu, read_number),
         FIELD_AS("memory", Blueprint, machine.resources.memory, read_size),
+        FIELD_AS("disk", Blueprint, machine.resources.disk, read_size),
         FIELD_AS("pids", Blueprint, machine.resources.pids, read_integer),
         FIELD_AS("network", Blueprint, machine.resources.network, read_network_policy),
         FIELD_AS("gpu", Blueprint, machine.resources.gpu, read_gpu),

@@ -42,7 +42,8 @@ static bool fail_connection(const Conversation *conversation, GError **error)
         !sandbox->provider->check_reachable(sandbox->machine, conversation->channel.fd >= 0, error))
         return false;
     HOLD(&conversation->sandbox->mutex);
-    return fail(error, ERROR_GUEST, "%s", fates[conversation->sandbox->state]);
+    return quota_check(sandbox, error) &&
+           fail(error, ERROR_GUEST, "%s", fates[conversation->sandbox->state]);
 }
 
 static ErrorKind kind_of_failure(const Conversation *conversation, int number)

@@ -12,8 +12,16 @@ enum {
 
 static json_t *describe_limit(json_t *value, Enforcer enforcer)
 {
-    static const char *const names[] = {NULL, "cgroup", "rlimit", "watchdog", "affinity"};
+    static const char *const names[] = {NULL,       "cgroup",     "rlimit", "watchdog",
+                                        "affinity", "filesystem", "polling"};
     return json_pack("{s:o?, s:s?}", "value", value, "enforced_by", names[enforcer]);
+}
+
+static json_t *describe_disk(uint64_t size, Enforcer enforcer)
+{
+    json_t *limit = describe_limit(size ? json_integer((json_int_t)size) : NULL, enforcer);
+    json_object_set_new(limit, "soft", json_boolean(enforcer == ENFORCER_POLLING));
+    return limit;
 }
 
 static json_t *describe_limits(const Sandbox *sandbox)
@@ -22,10 +30,11 @@ static json_t *describe_limits(const Sandbox *sandbox)
     const Resources *limits = &spec->resources;
     Enforcers by =
         sandbox->provider->enforcers(sandbox->machine, sandbox->state <= SANDBOX_PAUSED, spec);
-    return json_pack("{s:o, s:o, s:o}", "cpu",
+    return json_pack("{s:o, s:o, s:o, s:o}", "cpu",
                      describe_limit(limits->cpu > 0 ? json_real(limits->cpu) : NULL, by.cpu),
                      "memory", describe_limit(json_integer((json_int_t)limits->memory), by.memory),
-                     "pids", describe_limit(json_integer(limits->pids), by.pids));
+                     "pids", describe_limit(json_integer(limits->pids), by.pids), "disk",
+                     describe_disk(limits->disk, by.disk));
 }
 
 static json_t *describe_network(const Sandbox *sandbox)

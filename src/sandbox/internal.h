@@ -41,15 +41,24 @@ struct Sandbox {
         int64_t due_at; /* to be measured again */
     } disk;
 
-    bool listed; /* under the registry's lock */
+    struct {
+        WatchId watch;
+        int64_t cpu;     /* what it had used when it was last measured */
+        uint64_t grace;  /* what it may have although that is past its limit */
+        uint64_t excess; /* what it was stopped for having, or 0; needs both locks to change */
+    } quota;
+
+    bool listed, is_counted; /* under the registry's lock */
 };
 
 struct Registry {
+    Settings *settings;
     Store *store;
     Provider *const *providers;
     ProviderSource more;
     Watcher *watcher;
     GMutex mutex;
+    unsigned running;
     GHashTable *by_id;   /* holds the references */
     GHashTable *by_name; /* each holder has names of its own; also has those being made */
 };
@@ -74,6 +83,15 @@ bool watch_expiry(Sandbox *sandbox, int64_t expires_at, GError **error);
 bool watch_exit(Sandbox *sandbox, GError **error);
 void watch_nothing(Sandbox *sandbox);
 Chore sandbox_chore(Sandbox *sandbox, void (*run)(void *sandbox));
+
+/* capacity.c. A sandbox is counted from before it boots until it stops. */
+bool capacity_take(Sandbox *sandbox, bool regardless, GError **error);
+void capacity_return(Sandbox *sandbox);
+
+/* quota.c: the first under `changing`, once the sandbox runs. The second, under either lock, fails
+ * if the limit is why it is stopped. */
+bool watch_disk(Sandbox *sandbox, GError **error);
+bool quota_check(const Sandbox *sandbox, GError **error);
 
 /* sandbox.c: under `changing`. */
 bool sandbox_halt(Sandbox *sandbox, bool durably, GError **error);

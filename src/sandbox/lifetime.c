@@ -83,5 +83,6 @@ void watch_nothing(Sandbox *sandbox)
     watcher_cancel(watcher, &sandbox->owner_watch);
     watcher_cancel(watcher, &sandbox->expiry_watch);
     watcher_cancel(watcher, &sandbox->exit_watch);
+    watcher_cancel(watcher, &sandbox->quota.watch);
     fd_close(&sandbox->owner_fd);
 }

@@ -3,6 +3,7 @@ sandbox = declare_dependency(
     'sandbox',
     files(
       'blueprint.c',
+      'capacity.c',
       'capture.c',
       'command.c',
       'conversation.c',
@@ -13,6 +14,7 @@ sandbox = declare_dependency(
       'lifetime.c',
       'mounts.c',
       'process.c',
+      'quota.c',
       'record.c',
       'registry.c',
       'run.c',

@@ -48,7 +48,8 @@ static bool resume_watching(Sandbox *sandbox, const json_t *record, GError **err
         return false;
     /* The last hutchd may have ended halfway through a pause or a snapshot. */
     return sandbox->state == SANDBOX_STOPPED ||
-           (watch_exit(sandbox, error) &&
+           (capacity_take(sandbox, true, error) && watch_exit(sandbox, error) &&
+            watch_disk(sandbox, error) &&
             sandbox->provider->freeze(sandbox->machine, sandbox->state == SANDBOX_PAUSED,
                                       wait_at_most(WAIT_FOREVER, FREEZE_PATIENCE_MS), error));
 }

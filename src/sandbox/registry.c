@@ -50,11 +50,12 @@ void sandbox_unref(Sandbox *sandbox)
         g_atomic_rc_box_release_full(sandbox, sandbox_clear);
 }
 
-Registry *registry_open(Store *store, Provider *const *providers, ProviderSource more,
-                        Watcher *watcher, GError **error)
+Registry *registry_open(Settings *settings, Store *store, Provider *const *providers,
+                        ProviderSource more, Watcher *watcher, GError **error)
 {
     Registry *registry = g_new(Registry, 1);
     *registry = (Registry){
+        settings,
         store,
         providers,
         more,

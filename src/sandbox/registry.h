@@ -3,6 +3,7 @@
 
 #include "auth/principal.h"
 #include "base/watcher.h"
+#include "config/settings.h"
 #include "sandbox/blueprint.h"
 #include "store/store.h"
 
@@ -12,8 +13,8 @@ typedef struct Sandbox Sandbox; /* counted references; one stays valid after it 
 /* Adopts the sandboxes that have records, and destroys those that have none. All that it is given
  * must outlive it. `providers` ends with NULL, and the first builds layers; `more` has the
  * plugins'. */
-Registry *registry_open(Store *store, Provider *const *providers, ProviderSource more,
-                        Watcher *watcher, GError **error);
+Registry *registry_open(Settings *settings, Store *store, Provider *const *providers,
+                        ProviderSource more, Watcher *watcher, GError **error);
 
 /* Stops the detached sandboxes, and deletes the rest. No request may be in progress. */
 void registry_close(Registry *registry);

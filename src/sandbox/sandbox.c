@@ -55,7 +55,8 @@ bool sandbox_require(const Sandbox *sandbox, SandboxState state, GError **error)
         return true;
     if (sandbox->state == SANDBOX_DELETED)
         return fail(error, ERROR_NOT_FOUND, "sandbox %s has been deleted", name);
-    return fail(error, ERROR_CONFLICT, "sandbox %s is %s; %s it first", name,
+    return quota_check(sandbox, error) &&
+           fail(error, ERROR_CONFLICT, "sandbox %s is %s; %s it first", name,
                 sandbox_state_names[sandbox->state],
                 sandbox->state == SANDBOX_PAUSED ? "resume" : "start");
 }
@@ -80,7 +81,8 @@ static bool publish(Sandbox *sandbox, int64_t ttl, GError **error)
     /* The one request that a sandbox is for sees it end, and deletes it. */
     bool recorded = sandbox->keeping == KEPT_RECORDED;
     if ((recorded && (!watch_owner(sandbox, error) || !watch_exit(sandbox, error))) ||
-        !watch_expiry(sandbox, expiry_after(ttl), error) || !record_save(sandbox, error))
+        !watch_disk(sandbox, error) || !watch_expiry(sandbox, expiry_after(ttl), error) ||
+        !record_save(sandbox, error))
         return false;
     registry_publish(sandbox);
     return true;
@@ -97,7 +99,7 @@ Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *bluep
     sandbox->lacks_services = lifetime.skips_services;
     layer_touch(blueprint->machine.layer);
     registry_add(sandbox);
-    if (registry_name(sandbox, lifetime.name, error) &&
+    if (registry_name(sandbox, lifetime.name, error) && capacity_take(sandbox, false, error) &&
         provider->check_limits(provider, blueprint->promised, error) &&
         (sandbox->machine = provider->create(provider, &blueprint->machine, wait, error)) &&
         (lifetime.skips_services || services_start(sandbox, blueprint->services, wait, error)) &&
@@ -132,6 +134,7 @@ static bool doom(Sandbox *sandbox)
         return false;
     set_state(sandbox, SANDBOX_DELETED);
     registry_remove(sandbox);
+    capacity_return(sandbox);
     watch_nothing(sandbox);
     forwards_close(sandbox);
     /* In this order, a crash between the two leaves the next hutchd to finish the deletion. */
@@ -195,6 +198,8 @@ bool sandbox_halt(Sandbox *sandbox, bool durably, GError **error)
 {
     change_state(sandbox, SANDBOX_STOPPED);
     watcher_cancel(sandbox->registry->watcher, &sandbox->exit_watch);
+    watcher_cancel(sandbox->registry->watcher, &sandbox->quota.watch);
+    capacity_return(sandbox);
     return sandbox->provider->stop(sandbox->machine, durably, error);
 }
 
@@ -218,12 +223,16 @@ static bool boot(Sandbox *sandbox, bool *booted, GError **error)
     if (!blueprint_check_whole(blueprint, error) ||
         !sandbox->provider->check_limits(sandbox->provider, blueprint->promised, error) ||
         !sandbox->provider->stop(sandbox->machine, false, error) ||
-        !sandbox->provider->start(sandbox->machine, &blueprint->machine, error))
+        !capacity_take(sandbox, false, error))
         return false;
+    if (!sandbox->provider->start(sandbox->machine, &blueprint->machine, error)) {
+        capacity_return(sandbox);
+        return false;
+    }
     *booted = true;
     sandbox->lacks_services = false;
     change_state(sandbox, SANDBOX_RUNNING);
-    return watch_exit(sandbox, error);
+    return watch_exit(sandbox, error) && watch_disk(sandbox, error);
 }
 
 bool sandbox_start(Sandbox *sandbox, Wait wait, GError **error)
@@ -266,6 +275,9 @@ bool sandbox_set_resources(Sandbox *sandbox, const Resources *resources, GError 
     if (sandbox->state != SANDBOX_STOPPED)
         return true;
     Resources wanted = *resources;
+    if (sandbox->provider->enforcers(sandbox->machine, false, &sandbox->blueprint->machine).disk ==
+        ENFORCER_FILESYSTEM)
+        wanted.disk = 0; /* its size is fixed */
     if (sandbox->blueprint->machine.resources.network.mode == NETWORK_OFFLINE)
         wanted.network = (NetworkPolicy){NETWORK_UNSET};
     g_mutex_lock(&sandbox->mutex);

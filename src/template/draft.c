@@ -204,6 +204,7 @@ static const char *const installations[] = {"debian", "host", NULL};
 static const Field resource_fields[] = {
     FIELD_AS("cpu", Draft, template.resources.cpu, read_number, CPU_RANGE),
     FIELD_AS("memory", Draft, template.resources.memory, read_memory, MEMORY_RANGE),
+    FIELD_AS("disk", Draft, template.resources.disk, read_size, DISK_RANGE),
     FIELD_AS("pids", Draft, template.resources.pids, read_integer, PIDS_RANGE),
     {"network", read_network},
     FIELD_AS("gpu", Draft, template.resources.gpu, read_gpu),

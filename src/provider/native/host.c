@@ -1,11 +1,17 @@
 #include "provider/native/host.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <netdb.h>
 
 #include "base/paths.h"
 #include "net/control.h"
+#include "wire/fd.h"
+
+enum {
+    MEMORY_RESERVE_MIB = 128
+};
 
 /* Programs, and the settings without which they do not run. Nothing here holds a secret. */
 static const char SYSTEM_PATHS[] =
@@ -183,4 +189,16 @@ char **host_resolvers(void)
         g_strv_builder_add(resolvers, address);
     }
     return g_strv_builder_end(resolvers);
+}
+
+bool host_check_memory(GError **error)
+{
+    static const char key[] = "MemAvailable:";
+    char text[256];
+    const char *line =
+        file_read_text(AT_FDCWD, "/proc/meminfo", text, sizeof text) ? strstr(text, key) : NULL;
+    return !line || g_ascii_strtoull(line + strlen(key), NULL, 10) >> 10 >= MEMORY_RESERVE_MIB ||
+           fail(error, ERROR_EXHAUSTED,
+                "the host has less than %d MiB of memory left; end or stop some sandboxes",
+                MEMORY_RESERVE_MIB);
 }

@@ -23,3 +23,6 @@ void host_clear(Host *host);
 
 /* Its name servers at this moment. */
 char **host_resolvers(void);
+
+/* Fails where one more sandbox would leave the host short of memory. */
+bool host_check_memory(GError **error);

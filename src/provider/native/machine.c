@@ -10,6 +10,7 @@
 
 #include "base/id.h"
 #include "base/paths.h"
+#include "provider/native/disk.h"
 #include "provider/native/gpus.h"
 #include "wire/channel.h"
 #include "wire/fd.h"
@@ -68,6 +69,9 @@ Enforcers machine_enforcers(Machine *machine, bool runs, const MachineSpec *spec
                              spec->best_effort ? ENFORCER_WATCHDOG : ENFORCER_NONE);
     if (limits->pids)
         by.pids = enforcer(self, runs, CONTROLLER_PIDS, ENFORCER_RLIMIT);
+    if (limits->disk)
+        by.disk =
+            disk_exists(self->native, machine->handle) ? ENFORCER_FILESYSTEM : ENFORCER_POLLING;
     return by;
 }
 
@@ -169,7 +173,8 @@ bool machine_start(Machine *machine, const MachineSpec *spec, GError **error)
     Limits limits = {wanted->cpu, wanted->memory, wanted->pids};
     auto_fd tap = -1;
     g_auto(GpuLease) lease = NO_GPU_LEASE;
-    if (lease_gpu(self, &wanted->gpu, &lease, error) &&
+    if (host_check_memory(error) && disk_mount(self->native, machine->handle, error) &&
+        lease_gpu(self, &wanted->gpu, &lease, error) &&
         cgroup_create(&self->cgroup, self->native->hierarchies, machine->handle, &limits, error) &&
         (self->init = boot(self, spec, &lease, &tap, error)) >= 0 &&
         (tap < 0 || uplink_attach(self->native->uplink, machine->handle, &wanted->network,
@@ -189,9 +194,12 @@ Machine *machine_create(Native *native, const MachineSpec *spec, GError **error)
     bool made = (mkdirat(native->folder, machine->handle, 0700) == 0 &&
                  fchownat(native->folder, machine->handle, ids->uid.root, ids->gid.root, 0) == 0) ||
                 fail_errno(error, "cannot make a folder for the sandbox");
+    if (made)
+        disk_create(native, machine->handle, spec->resources.disk);
     if (made && machine_start(machine, spec, error))
         return machine;
     /* On a host with no user namespaces, the launcher could not remove even an empty one. */
+    disk_remove(native, machine->handle);
     unlinkat(native->folder, machine->handle, AT_REMOVEDIR);
     machine_discard(machine);
     return NULL;
@@ -204,8 +212,11 @@ Machine *machine_adopt(Provider *provider, const char *handle, const MachineSpec
         return NULL;
     NativeMachine *self = machine_new(native, g_strdup(handle));
     cgroup_find(&self->cgroup, native->hierarchies, handle);
-    self->init = launcher_find_init(self->native->store->launcher, self->folder);
     g_autoptr(GError) error = NULL;
+    if (disk_is_in_use(native, handle) && !disk_mount(native, handle, &error))
+        g_warning("%s", error->message);
+    g_clear_error(&error);
+    self->init = launcher_find_init(self->native->store->launcher, self->folder);
     if (self->init < 0)
         cgroup_remove(&self->cgroup);
     else if (spec && spec->resources.network.mode != NETWORK_OFFLINE &&
@@ -262,6 +273,8 @@ bool machine_stop(Machine *machine, bool durably, GError **error)
         return fail_errno(error, "a process of the sandbox is stuck in the kernel");
     fd_close(&self->init);
     cgroup_remove(&self->cgroup);
+    if (!disk_unmount(self->native, machine->handle, durably, error))
+        return false;
     return !durably || syncfs(self->native->folder) == 0 ||
            fail_errno(error, "cannot write the sandbox's files to disk");
 }
@@ -270,10 +283,12 @@ void machine_destroy(Machine *machine, bool promptly)
 {
     const NativeMachine *self = (const NativeMachine *)machine;
     g_autoptr(GError) error = NULL;
-    if (machine_stop(machine, false, &error))
-        trash_add(self->native->trash, self->folder, promptly);
-    else
+    if (!machine_stop(machine, false, &error)) {
         g_warning("%s is left for the next hutchd to remove: %s", self->folder, error->message);
+        return;
+    }
+    disk_remove(self->native, machine->handle);
+    trash_add(self->native->trash, self->folder, promptly);
 }
 
 void machine_discard(Machine *machine)
@@ -301,8 +316,8 @@ int64_t machine_count(Machine *machine, Counter counter)
 bool machine_written(Machine *machine, uint64_t *size, GError **error)
 {
     const NativeMachine *self = (const NativeMachine *)machine;
-    g_autofree char *upper = g_strconcat(self->folder, "/" UPPER_FOLDER, NULL);
-    TreeOrder order = {(char *[]){upper, NULL}};
+    /* A guest can write beside its upper folder too. */
+    TreeOrder order = {(char *[]){self->folder, NULL}};
     return launcher_tree(self->native->store->launcher, ORDER_MEASURE, &order, size, error);
 }
 
@@ -311,6 +326,10 @@ bool machine_capture(Machine *machine, Draft *draft, bool last, GError **error)
     const NativeMachine *self = (const NativeMachine *)machine;
     g_autofree char *upper = g_strconcat(self->folder, "/" UPPER_FOLDER, NULL);
     TreeOrder order = {(char *[]){upper, NULL}, draft->folder};
-    return launcher_tree(self->native->store->launcher, last ? ORDER_MOVE : ORDER_COPY, &order,
-                         &draft->size, error);
+    bool copied = disk_mount(self->native, machine->handle, error) &&
+                  launcher_tree(self->native->store->launcher, last ? ORDER_MOVE : ORDER_COPY,
+                                &order, &draft->size, error);
+    if (self->init < 0)
+        disk_unmount(self->native, machine->handle, false, NULL);
+    return copied;
 }

@@ -1,5 +1,6 @@
 #include "provider/native/native.h"
 
+#include "provider/native/disk.h"
 #include "provider/native/doctor.h"
 #include "provider/native/gpus.h"
 #include "provider/native/machine.h"
@@ -93,7 +94,7 @@ static void idle(Provider *provider)
 
 static bool measure(Provider *provider, uint64_t *size, GError **error)
 {
-    TreeOrder order = {(char *[]){MACHINES_FOLDER "/.", NULL}};
+    TreeOrder order = {(char *[]){MACHINES_FOLDER "/.", DISKS_FOLDER, NULL}};
     return launcher_tree(((Native *)provider)->store->launcher, ORDER_MEASURE, &order, size, error);
 }
 

@@ -86,7 +86,7 @@ static bool same_spec(const MachineSpec *a, const MachineSpec *b)
     const Resources *y = &b->resources;
     return a->layer == b->layer && a->host_programs == b->host_programs &&
            a->best_effort == b->best_effort && x->cpu == y->cpu && x->memory == y->memory &&
-           x->pids == y->pids && x->network.mode == y->network.mode;
+           x->pids == y->pids && x->disk == y->disk && x->network.mode == y->network.mode;
 }
 
 /* NULL the first time that it is asked for. */

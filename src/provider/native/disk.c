@@ -1,0 +1,86 @@
+#include "provider/native/disk.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "wire/fd.h"
+
+static char *image_of(const Native *native, const char *handle)
+{
+    return g_build_filename(native->store->home, DISKS_FOLDER, handle, NULL);
+}
+
+static bool order(const Native *native, OrderType type, const char *handle, GError **error)
+{
+    g_autofree char *image = image_of(native, handle);
+    g_autofree char *folder = g_strconcat(MACHINES_FOLDER "/", handle, NULL);
+    TreeOrder places = {(char *[]){image, NULL}, folder};
+    return launcher_tree(native->store->launcher, type, &places, NULL, error);
+}
+
+static bool is_mounted(const Native *native, const char *handle)
+{
+    struct statx status;
+    return statx(native->folder, handle, 0, 0, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+static bool make_image(const Native *native, const char *handle, uint64_t size, GError **error)
+{
+    auto_fd folder = launcher_open_folder(native->store->launcher, DISKS_FOLDER, error);
+    if (folder < 0)
+        return false;
+    auto_fd image = openat(folder, handle, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return (image >= 0 && ftruncate(image, (off_t)size) == 0) ||
+           fail_errno(error, "cannot make an image");
+}
+
+void disk_create(const Native *native, const char *handle, uint64_t size)
+{
+    g_autoptr(GError) error = NULL;
+    if (!size || geteuid() != 0 ||
+        (make_image(native, handle, size, &error) &&
+         order(native, ORDER_FORMAT_DISK, handle, &error) && disk_mount(native, handle, &error)))
+        return;
+    g_message("a sandbox's disk limit is soft: %s", error->message);
+    disk_remove(native, handle);
+}
+
+bool disk_exists(const Native *native, const char *handle)
+{
+    g_autofree char *image = image_of(native, handle);
+    return access(image, F_OK) == 0;
+}
+
+bool disk_is_in_use(const Native *native, const char *handle)
+{
+    g_autofree char *path = image_of(native, handle);
+    auto_fd image = open(path, O_RDONLY | O_CLOEXEC);
+    return image >= 0 && flock(image, LOCK_SH | LOCK_NB) < 0;
+}
+
+bool disk_mount(const Native *native, const char *handle, GError **error)
+{
+    return !disk_exists(native, handle) || is_mounted(native, handle) ||
+           order(native, ORDER_MOUNT_DISK, handle, error);
+}
+
+static bool flush(const Native *native, const char *handle, GError **error)
+{
+    auto_fd top = openat(native->folder, handle, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (top >= 0 && syncfs(top) == 0) || fail_errno(error, "cannot write the sandbox's disk");
+}
+
+bool disk_unmount(const Native *native, const char *handle, bool durably, GError **error)
+{
+    return !is_mounted(native, handle) || ((!durably || flush(native, handle, error)) &&
+                                           order(native, ORDER_UNMOUNT_DISK, handle, error));
+}
+
+void disk_remove(const Native *native, const char *handle)
+{
+    g_autofree char *image = image_of(native, handle);
+    unlink(image);
+}
