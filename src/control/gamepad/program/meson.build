@@ -1,0 +1,12 @@
+# Static and stripped, as hutch-desktop is.
+executable(
+  'hutch-gamepad',
+  files('feed.c', 'main.c', 'service.c'),
+  wire_sources,
+  include_directories: sources,
+  c_args: ['-fPIE'] + (sanitized ? ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error'] : []),
+  link_args: ['-static-pie', '-s'],
+  pie: false,
+  override_options: ['b_sanitize=none'],
+  install: true,
+)
