@@ -59,6 +59,9 @@ void feed_open(Feed *feed, int fd, const Pad *pad)
     send_state(feed, &first);
     send_state(feed, pad);
     feed->fresh = flips(&(Pad){0}, pad);
+    /* SDL forgets the triggers while it opens a game controller, so they are told again. */
+    feed->sent.values[PAD_LT] = feed->sent.values[PAD_RT] = 0;
+    feed_add(feed, pad);
 }
 
 void feed_add(Feed *feed, const Pad *pad)
