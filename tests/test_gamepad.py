@@ -160,6 +160,14 @@ def test_a_later_program_of_any_user_finds_the_state(bare, pad):
         eventually(lambda: frame() == "y dpup righty=-0.5 lefttrigger=1.0")
 
 
+def test_an_sdl_that_insists_on_udev_finds_it_too(hutch):
+    with hutch.sandbox(template=TEMPLATE) as env:
+        env.run("rm /run/host/container-manager")  # which SDL in its older versions ignores
+        env.gamepad.hold(["start"])
+        with game(env) as frame:
+            assert frame() == "start"
+
+
 def test_actions_lie_over_what_is_held(bare, pad):
     pad.hold(["lb", "left"], {"lx": 0.3})
     with game(bare) as frame:

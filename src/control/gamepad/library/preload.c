@@ -7,6 +7,7 @@
  * time: a library that does not name libc may be bound before they can be. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -40,11 +41,21 @@ static bool names_device(const char *path)
     return true;
 }
 
+/* A sandbox gets no socket for udev's announcements, and old versions of SDL then give up on all
+ * joysticks. They get one of a kind that is allowed, on which none ever comes. */
+static int open_socket(int family, int type, int protocol)
+{
+    int fd = (int)syscall(SYS_socket, family, type, protocol);
+    return fd < 0 && family == AF_NETLINK && protocol == NETLINK_KOBJECT_UEVENT
+               ? (int)syscall(SYS_socket, family, type, NETLINK_ROUTE)
+               : fd;
+}
+
 /* Waits for the first events, so that the program's first look finds the pad's state. */
 static int connect_device(int flags)
 {
     static const struct sockaddr_un address = {AF_UNIX, GAMEPAD_DEVICE};
-    int fd = socket(AF_UNIX, SOCK_STREAM | (flags & (SOCK_CLOEXEC | SOCK_NONBLOCK)), 0);
+    int fd = open_socket(AF_UNIX, SOCK_STREAM | (flags & (SOCK_CLOEXEC | SOCK_NONBLOCK)), 0);
     if (fd < 0)
         return -1;
     struct pollfd first = {fd, POLLIN};
@@ -173,3 +184,4 @@ EXPORT(open64, open_variadic);
 EXPORT(__open_2, open_fortified);
 EXPORT(__open64_2, open_fortified);
 EXPORT(ioctl, control_file);
+EXPORT(socket, open_socket);
