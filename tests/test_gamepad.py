@@ -261,6 +261,20 @@ def test_services_snapshots_and_restarts_have_the_pad(hutch, tmp_path):
             eventually(lambda: copy.gamepad.state().readers == 1)
 
 
+def test_every_account_has_a_pad_that_survives_a_crash(anyone):
+    with anyone.sandbox(template=TEMPLATE) as env:
+        env.gamepad.hold(["a"])
+        env.run("kill -9 $(pgrep -fx /.hutch/gamepad)")
+
+        def state():
+            with contextlib.suppress(SandboxError):
+                return env.gamepad.state()
+
+        assert eventually(state) == GamepadState([], REST, 0)
+        with running(env, "stdbuf -oL evtest /dev/input/event0", "Testing"):
+            assert env.gamepad.state().readers == 1
+
+
 def test_the_library_asks_for_no_particular_libc(programs):
     library = programs.parent / "share/hutch/gamepad.so"
     listing = subprocess.check_output(["readelf", "-dW", "--dyn-syms", library], text=True)
