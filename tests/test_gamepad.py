@@ -13,6 +13,7 @@ import pytest
 
 from harness import eventually
 from hutch import AsyncSandbox, GamepadState, InvalidArgument, Sandbox, SandboxError
+from image_layouts import Layout, base_layer
 
 TEMPLATE = Path(__file__).with_name("bare-gamepad.toml")
 FRAMES = Path(__file__).with_name("gamepad_frames.py").read_text()
@@ -273,6 +274,17 @@ def test_every_account_has_a_pad_that_survives_a_crash(anyone):
         assert eventually(state) == GamepadState([], REST, 0)
         with running(env, "stdbuf -oL evtest /dev/input/event0", "Testing"):
             assert env.gamepad.state().readers == 1
+
+
+def test_an_image_needs_nothing_for_it(hutch, tmp_path):
+    layout = Layout(tmp_path / "layout")
+    image = layout.tag("arcade", layout.add_manifest([base_layer()], User="app"))
+    template = tmp_path / "image.toml"
+    template.write_text(f'image = "{image}"\n[controls.gamepad]\n')
+    with hutch.sandbox(template=template) as env:
+        env.gamepad.hold(["a"])
+        assert env.gamepad.state().buttons == ["a"]
+        assert env.run('test -w /dev/input/event0 -a -r "$LD_PRELOAD"').returncode == 0
 
 
 def test_the_library_asks_for_no_particular_libc(programs):
