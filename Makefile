@@ -16,7 +16,8 @@ TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs ipr
     jq python3-dev python3-venv runsc skopeo umoci x11-utils xclip xvfb zstd git \
     fonts-wqy-microhei python3-matplotlib $(DOCKER_PACKAGE) \
     $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm) \
-    chromium tigervnc-standalone-server tigervnc-tools
+    chromium tigervnc-standalone-server tigervnc-tools \
+    libsdl2-tests evtest
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := bubblewrap busybox-static crun python3 python3-venv runc $(DOCKER_PACKAGE)
 

@@ -44,6 +44,7 @@ from .errors import (
     UnsupportedFeature,
 )
 from .files import AsyncFiles, Files
+from .gamepad import AsyncGamepad, Gamepad, GamepadState
 from .options import ExecOptions, RunOptions, SandboxOptions
 from .pool import Pool, Task
 from .process import AsyncProcess, Process
@@ -72,6 +73,7 @@ __all__ = [
     "AsyncControl",
     "AsyncDesktop",
     "AsyncFiles",
+    "AsyncGamepad",
     "AsyncProcess",
     "AsyncSandbox",
     "AsyncSession",
@@ -96,6 +98,8 @@ __all__ = [
     "Files",
     "Forbidden",
     "Forward",
+    "Gamepad",
+    "GamepadState",
     "Image",
     "InvalidArgument",
     "IsADirectory",

@@ -18,6 +18,7 @@ from .desktop import AsyncDesktop
 from .endpoint import Home
 from .errors import CacheMiss, InvalidArgument, NotFound, NotPrepared, SandboxError
 from .files import AsyncFiles
+from .gamepad import AsyncGamepad
 from .options import (
     Command,
     Duration,
@@ -73,6 +74,7 @@ class AsyncSandbox:
     controls: Mapping[str, AsyncControl]
     desktop: AsyncDesktop  # only where the template declares it
     browser: AsyncBrowser  # likewise
+    gamepad: AsyncGamepad  # likewise
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
         self._options = options
@@ -86,7 +88,7 @@ class AsyncSandbox:
                     "the sandbox does not exist yet; "
                     "use `async with AsyncSandbox(...)` or `await AsyncSandbox.create(...)`"
                 )
-            if name in ("browser", "desktop") or name in vars(self).get("controls", ()):
+            if name in ("browser", "desktop", "gamepad") or name in vars(self).get("controls", ()):
                 return self.control(name)
             return object.__getattribute__(self, name)
 

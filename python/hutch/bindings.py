@@ -10,13 +10,18 @@ from .client import Client
 from .controls import AsyncControl, AsyncOpenControl, OpenControl
 from .desktop import AsyncDesktop
 from .errors import UnsupportedFeature
+from .gamepad import AsyncGamepad
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
     from .plugin.control import ControlProvider
 
-_CLASSES: dict[str, type[AsyncControl]] = {"browser": AsyncBrowser, "desktop": AsyncDesktop}
+_CLASSES: dict[str, type[AsyncControl]] = {
+    "browser": AsyncBrowser,
+    "desktop": AsyncDesktop,
+    "gamepad": AsyncGamepad,
+}
 
 # A module stays as it was imported, whatever pip does later, and so does its version.
 _imported: dict[str, tuple[type[ControlProvider], str]] = {}

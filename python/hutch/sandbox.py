@@ -13,6 +13,7 @@ from .daemon import home_in
 from .desktop import Desktop
 from .endpoint import Home
 from .files import Files
+from .gamepad import Gamepad
 from .options import Command, Duration, ExecOptions, RunOptions, SandboxOptions
 from .process import Process
 from .values import CommandResult
@@ -34,6 +35,7 @@ class Sandbox:
 
     desktop: Desktop  # only where the template declares it
     browser: Browser  # likewise
+    gamepad: Gamepad  # likewise
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
         self._twin = complete(AsyncSandbox(**options)._boot(blocking_client(home_in(options))))
@@ -95,7 +97,9 @@ class Sandbox:
     if not TYPE_CHECKING:  # To a type checker, __getattr__ makes every misspelt name valid.
 
         def __getattr__(self, name):
-            if name in ("browser", "desktop") or (name != "_twin" and name in self._twin.controls):
+            if name in ("browser", "desktop", "gamepad") or (
+                name != "_twin" and name in self._twin.controls
+            ):
                 return self.control(name)
             return object.__getattribute__(self, name)
 

@@ -3,9 +3,11 @@
 #include "base/text.h"
 #include "control/browser/browser.h"
 #include "control/desktop/desktop.h"
+#include "control/gamepad/gamepad.h"
 #include "control/plugin.h"
 
-static const ControlProvider *const builtins[] = {&browser_provider, &desktop_provider, NULL};
+static const ControlProvider *const builtins[] = {&browser_provider, &desktop_provider,
+                                                  &gamepad_provider, NULL};
 
 struct Controls {
     Workers *workers;

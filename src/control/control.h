@@ -41,8 +41,8 @@ typedef struct {
 typedef struct {
     const char *name;
 
-    /* Before a sandbox is made. It refuses a wrong `config`, and may set variables in `blueprint`
-     * for the services that the control needs. */
+    /* Before a sandbox is made. It refuses a wrong `config`, and may add to `blueprint` the
+     * variables and services that the control needs. */
     bool (*configure)(json_t *config, Blueprint *blueprint, GError **error);
 
     const NamedMethod *methods; /* never called where the sandbox is the host */

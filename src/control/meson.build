@@ -15,6 +15,8 @@ control = declare_dependency(
       'desktop/protocol.c',
       'desktop/script.c',
       'desktop/vnc.c',
+      'gamepad/gamepad.c',
+      'gamepad/names.c',
       'plugin.c',
       'scope.c',
       'worker.c',
@@ -26,3 +28,5 @@ control = declare_dependency(
 
 subdir('browser/program')
 subdir('desktop/program')
+subdir('gamepad/library')
+subdir('gamepad/program')

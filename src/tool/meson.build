@@ -9,6 +9,7 @@ tool = declare_dependency(
       'edit.c',
       'exchange.c',
       'format.c',
+      'gamepad.c',
       'grep.c',
       'guard.c',
       'kernel.c',

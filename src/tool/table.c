@@ -22,6 +22,7 @@ static const Tool *const tools[] = {
     &screenshot_tool,
     &mouse_tool,
     &keyboard_tool,
+    &gamepad_tool,
     &browser_navigate_tool,
     &browser_read_tool,
     &browser_act_tool,

@@ -103,9 +103,13 @@ static bool list_runtime(const Host *host, GArray *entries, GError **error)
     g_autofree char *guest = path_of_program("hutch-guest");
     g_autofree char *desktop = path_of_program("hutch-desktop");
     g_autofree char *browser = path_of_program("hutch-browser");
+    g_autofree char *gamepad = path_of_program("hutch-gamepad");
+    g_autofree char *gamepad_library = path_of_data("gamepad.so");
     return add_copy(entries, GUEST_PROGRAM, 0755, guest, error) &&
            add_copy(entries, GUEST_FOLDER "/desktop", 0755, desktop, error) &&
            add_copy(entries, GUEST_FOLDER "/browser", 0755, browser, error) &&
+           add_copy(entries, GUEST_FOLDER "/gamepad", 0755, gamepad, error) &&
+           add_copy(entries, GUEST_FOLDER "/gamepad.so", 0755, gamepad_library, error) &&
            (!host->certificates ||
             add_copy(entries, GUEST_CERTIFICATES, 0644, host->certificates, error));
 }
