@@ -9,13 +9,11 @@
 typedef void Reporter(const Invocation *invocation, const json_t *result);
 
 typedef struct {
-    const char *name;
-    const char *operands;
-    size_t least, most;
+    Verb usage;
     const char *method;
     const char *keys[2]; /* of the operands; where `most` is more, the second takes a list */
     Reporter *report;    /* NULL for an action, which gives the page */
-} Verb;
+} BrowserVerb;
 
 static void report_outline(G_GNUC_UNUSED const Invocation *invocation, const json_t *outline)
 {
@@ -49,49 +47,34 @@ static void report_value(G_GNUC_UNUSED const Invocation *invocation, const json_
     print_json(value);
 }
 
-static const Verb verbs[] = {
-    {"navigate", "URL", 1, 1, "navigate", {"url"}},
-    {"back", "", 0, 0, "back"},
-    {"forward", "", 0, 0, "forward"},
-    {"reload", "", 0, 0, "reload"},
-    {"outline", "", 0, 0, "page"},
-    {"wait", "TEXT", 1, 1, "wait", {"text"}},
-    {"click", "TARGET", 1, 1, "click", {"target"}},
-    {"hover", "TARGET", 1, 1, "hover", {"target"}},
-    {"fill", "TARGET TEXT", 2, 2, "fill", {"target", "text"}},
-    {"select", "TARGET OPTION...", 2, SIZE_MAX, "select", {"target", "options"}},
-    {"upload", "TARGET PATH...", 2, SIZE_MAX, "upload", {"target", "paths"}},
-    {"press", "KEYS [TARGET]", 1, 2, "press", {"keys", "target"}},
-    {"evaluate", "SCRIPT", 1, 1, "evaluate", {"script"}, report_value},
-    {"tabs", "", 0, 0, "tabs", .report = report_tabs},
-    {"open-tab", "[URL]", 0, 1, "open_tab", {"url"}},
-    {"switch-tab", "TAB", 1, 1, "switch_tab", {"tab"}},
-    {"close-tab", "[TAB]", 0, 1, "close_tab", {"tab"}},
-    {"screenshot", "[FILE]", 0, 1, "screenshot"},
+static const BrowserVerb verbs[] = {
+    {{"navigate", "URL", 1, 1}, "navigate", {"url"}},
+    {{"back", "", 0, 0}, "back"},
+    {{"forward", "", 0, 0}, "forward"},
+    {{"reload", "", 0, 0}, "reload"},
+    {{"outline", "", 0, 0}, "page"},
+    {{"wait", "TEXT", 1, 1}, "wait", {"text"}},
+    {{"click", "TARGET", 1, 1}, "click", {"target"}},
+    {{"hover", "TARGET", 1, 1}, "hover", {"target"}},
+    {{"fill", "TARGET TEXT", 2, 2}, "fill", {"target", "text"}},
+    {{"select", "TARGET OPTION...", 2, SIZE_MAX}, "select", {"target", "options"}},
+    {{"upload", "TARGET PATH...", 2, SIZE_MAX}, "upload", {"target", "paths"}},
+    {{"press", "KEYS [TARGET]", 1, 2}, "press", {"keys", "target"}},
+    {{"evaluate", "SCRIPT", 1, 1}, "evaluate", {"script"}, report_value},
+    {{"tabs", "", 0, 0}, "tabs", .report = report_tabs},
+    {{"open-tab", "[URL]", 0, 1}, "open_tab", {"url"}},
+    {{"switch-tab", "TAB", 1, 1}, "switch_tab", {"tab"}},
+    {{"close-tab", "[TAB]", 0, 1}, "close_tab", {"tab"}},
+    {{"screenshot", "[FILE]", 0, 1}, "screenshot"},
 };
 
-static const Verb *find_verb(const Invocation *invocation, GError **error)
-{
-    g_autoptr(GString) names = g_string_new(NULL);
-    size_t count = invocation->operand_count - 2;
-    for (const Verb *verb = verbs; verb < verbs + G_N_ELEMENTS(verbs); verb++) {
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", verb->name);
-        if (!g_str_equal(verb->name, invocation->operands[1]))
-            continue;
-        return count >= verb->least && count <= verb->most
-                   ? verb
-                   : fail_null(error, ERROR_INVALID, "the usage is `hutch browser ID %s%s%s`",
-                               verb->name, *verb->operands ? " " : "", verb->operands);
-    }
-    return fail_null(error, ERROR_INVALID, "\"%s\" is not one of %s", invocation->operands[1],
-                     names->str);
-}
+const Verbs browser_verbs = VERBS("browser ID", verbs);
 
 /* A tab that is no number goes as it is, for the browser to refuse. */
-static json_t *value_of(const Verb *verb, size_t index, const char *const *words)
+static json_t *value_of(const BrowserVerb *verb, size_t index, const char *const *words)
 {
     gint64 number = 0;
-    if (index == 1 && verb->most > 2)
+    if (index == 1 && verb->usage.most > 2)
         return json_from_strings((char *const *)words + 1);
     if (g_str_equal(verb->keys[index], "tab") &&
         g_ascii_string_to_signed(words[index], 10, 0, INT_MAX, &number, NULL))
@@ -101,7 +84,7 @@ static json_t *value_of(const Verb *verb, size_t index, const char *const *words
 
 bool do_browser(Invocation *invocation, GError **error)
 {
-    const Verb *verb = find_verb(invocation, error);
+    const BrowserVerb *verb = verb_find(&browser_verbs, invocation, error);
     if (!verb)
         return false;
     const char *const *words = invocation->operands + 2;

@@ -2,21 +2,18 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/fields.h"
 #include "base/text.h"
 #include "cli/actions.h"
 #include "cli/control.h"
 #include "cli/report.h"
 
-typedef struct Verb Verb;
+typedef struct DesktopVerb DesktopVerb;
 
 /* Makes the method's arguments from the words after the verb. */
-typedef json_t *Composer(const Verb *verb, const char *const *words, GError **error);
+typedef json_t *Composer(const DesktopVerb *verb, const char *const *words, GError **error);
 
-struct Verb {
-    const char *name;
-    const char *operands;
-    size_t least, most;
+struct DesktopVerb {
+    Verb usage;
     const char *method;
     Composer *compose;
     const char *key;
@@ -46,14 +43,14 @@ static json_t *points_from(const char *const *words, GError **error)
     return g_steal_pointer(&points);
 }
 
-static json_t *compose_mouse(const Verb *verb, const char *const *words, GError **error)
+static json_t *compose_mouse(const DesktopVerb *verb, const char *const *words, GError **error)
 {
     json_auto_t *points = points_from(words, error);
-    json_t *value = verb->most > 2 ? points : json_array_get(points, 0);
+    json_t *value = verb->usage.most > 2 ? points : json_array_get(points, 0);
     return points ? json_pack("{s:{s:{s:O}}}", "action", "mouse", verb->key, value) : NULL;
 }
 
-static json_t *compose_scroll(G_GNUC_UNUSED const Verb *verb, const char *const *words,
+static json_t *compose_scroll(G_GNUC_UNUSED const DesktopVerb *verb, const char *const *words,
                               GError **error)
 {
     json_t *notches = number_from(words[1] ?: "3", error);
@@ -62,7 +59,7 @@ static json_t *compose_scroll(G_GNUC_UNUSED const Verb *verb, const char *const 
                    : NULL;
 }
 
-static json_t *compose_keyboard(const Verb *verb, const char *const *words,
+static json_t *compose_keyboard(const DesktopVerb *verb, const char *const *words,
                                 G_GNUC_UNUSED GError **error)
 {
     json_t *actions = json_array();
@@ -71,7 +68,7 @@ static json_t *compose_keyboard(const Verb *verb, const char *const *words,
     return json_pack("{s:o}", "action", actions);
 }
 
-static json_t *compose_step(G_GNUC_UNUSED const Verb *verb, const char *const *words,
+static json_t *compose_step(G_GNUC_UNUSED const DesktopVerb *verb, const char *const *words,
                             GError **error)
 {
     json_error_t problem;
@@ -81,19 +78,19 @@ static json_t *compose_step(G_GNUC_UNUSED const Verb *verb, const char *const *w
                : fail_null(error, ERROR_INVALID, "the action is not valid JSON: %s", problem.text);
 }
 
-static json_t *compose_text(const Verb *verb, const char *const *words,
+static json_t *compose_text(const DesktopVerb *verb, const char *const *words,
                             G_GNUC_UNUSED GError **error)
 {
     return json_pack("{s:s}", verb->key, words[0]);
 }
 
-static json_t *compose_words(const Verb *verb, const char *const *words,
+static json_t *compose_words(const DesktopVerb *verb, const char *const *words,
                              G_GNUC_UNUSED GError **error)
 {
     return json_pack("{s:o}", verb->key, json_from_strings((char *const *)words));
 }
 
-static json_t *compose_number(const Verb *verb, const char *const *words, GError **error)
+static json_t *compose_number(const DesktopVerb *verb, const char *const *words, GError **error)
 {
     json_t *number = number_from(words[0], error);
     return number ? json_pack("{s:o}", verb->key, number) : NULL;
@@ -145,48 +142,36 @@ static void report_text(const Invocation *invocation, const json_t *text)
         fwrite(json_string_value(text), 1, json_string_length(text), stdout);
 }
 
-static const Verb verbs[] = {
-    {"screenshot", "[FILE]", 0, 1, "screenshot"},
-    {"step", "ACTION [FILE]", 1, 2, "step", compose_step},
-    {"move", "X Y", 2, 2, "action", compose_mouse, "move"},
-    {"click", "X Y", 2, 2, "action", compose_mouse, "left_click"},
-    {"double-click", "X Y", 2, 2, "action", compose_mouse, "double_click"},
-    {"right-click", "X Y", 2, 2, "action", compose_mouse, "right_click"},
-    {"drag", "X Y X Y...", 4, SIZE_MAX, "action", compose_mouse, "left_click_drag"},
-    {"scroll", "up|down|left|right [NOTCHES]", 1, 2, "action", compose_scroll},
-    {"type", "TEXT", 1, 1, "action", compose_keyboard, "text"},
-    {"press", "KEYS...", 1, SIZE_MAX, "action", compose_keyboard, "keys"},
-    {"get-clipboard", "", 0, 0, "get_clipboard", .report = report_text},
-    {"set-clipboard", "TEXT", 1, 1, "set_clipboard", compose_text, "text"},
-    {"windows", "", 0, 0, "windows", .report = report_windows},
-    {"focus", "WINDOW", 1, 1, "focus", compose_number, "window"},
-    {"launch", "[--] PROGRAM [ARGUMENT...]", 1, SIZE_MAX, "launch", compose_words, "argv",
+static const DesktopVerb verbs[] = {
+    {{"screenshot", "[FILE]", 0, 1}, "screenshot"},
+    {{"step", "ACTION [FILE]", 1, 2}, "step", compose_step},
+    {{"move", "X Y", 2, 2}, "action", compose_mouse, "move"},
+    {{"click", "X Y", 2, 2}, "action", compose_mouse, "left_click"},
+    {{"double-click", "X Y", 2, 2}, "action", compose_mouse, "double_click"},
+    {{"right-click", "X Y", 2, 2}, "action", compose_mouse, "right_click"},
+    {{"drag", "X Y X Y...", 4, SIZE_MAX}, "action", compose_mouse, "left_click_drag"},
+    {{"scroll", "up|down|left|right [NOTCHES]", 1, 2}, "action", compose_scroll},
+    {{"type", "TEXT", 1, 1}, "action", compose_keyboard, "text"},
+    {{"press", "KEYS...", 1, SIZE_MAX}, "action", compose_keyboard, "keys"},
+    {{"get-clipboard", "", 0, 0}, "get_clipboard", .report = report_text},
+    {{"set-clipboard", "TEXT", 1, 1}, "set_clipboard", compose_text, "text"},
+    {{"windows", "", 0, 0}, "windows", .report = report_windows},
+    {{"focus", "WINDOW", 1, 1}, "focus", compose_number, "window"},
+    {{"launch", "[--] PROGRAM [ARGUMENT...]", 1, SIZE_MAX},
+     "launch",
+     compose_words,
+     "argv",
      report_window},
-    {"record", "FOLDER", 1, 1, "start_recording", compose_text, "folder"},
-    {"stop-recording", "", 0, 0, "stop_recording"},
-    {"vnc", "", 0, 0, "vnc", .report = report_view},
+    {{"record", "FOLDER", 1, 1}, "start_recording", compose_text, "folder"},
+    {{"stop-recording", "", 0, 0}, "stop_recording"},
+    {{"vnc", "", 0, 0}, "vnc", .report = report_view},
 };
 
-static const Verb *find_verb(const Invocation *invocation, GError **error)
-{
-    const char *names[G_N_ELEMENTS(verbs) + 1] = {NULL};
-    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-        names[i] = verbs[i].name;
-    json_auto_t *name = json_string(invocation->operands[1]);
-    int index = 0;
-    if (!read_choice(&(Field){.choices = names}, name, &index, error))
-        return NULL;
-    const Verb *verb = &verbs[index];
-    size_t count = invocation->operand_count - 2;
-    if (count < verb->least || count > verb->most)
-        return fail_null(error, ERROR_INVALID, "the usage is `hutch desktop ID %s%s%s`", verb->name,
-                         *verb->operands ? " " : "", verb->operands);
-    return verb;
-}
+const Verbs desktop_verbs = VERBS("desktop ID", verbs);
 
 bool do_desktop(Invocation *invocation, GError **error)
 {
-    const Verb *verb = find_verb(invocation, error);
+    const DesktopVerb *verb = verb_find(&desktop_verbs, invocation, error);
     if (!verb)
         return false;
     const char *const *words = invocation->operands + 2;
@@ -194,7 +179,8 @@ bool do_desktop(Invocation *invocation, GError **error)
     if (!arguments)
         return false;
     json_object_update_new(arguments, invocation_body(invocation, WITH(SCALE) | WITH(REGION)));
-    const char *file = g_str_has_suffix(verb->operands, "[FILE]") ? words[verb->least] : NULL;
+    const char *file =
+        g_str_has_suffix(verb->usage.operands, "[FILE]") ? words[verb->usage.least] : NULL;
     if (names_jpeg(file))
         json_object_set_new(arguments, "format", json_string("jpeg"));
     json_auto_t *result =

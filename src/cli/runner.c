@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/paths.h"
-#include "base/text.h"
 #include "cli/actions.h"
 #include "cli/api.h"
 #include "cli/report.h"
@@ -146,34 +145,26 @@ static bool switch_sync(Invocation *invocation, const char *const *words, GError
     return change(invocation, words[0], json_pack("{s:b}", "sync", on), error);
 }
 
+typedef struct {
+    Verb usage;
+    bool (*run)(Invocation *invocation, const char *const *words, GError **error);
+} RunnersVerb;
+
+static const RunnersVerb verbs[] = {
+    {{"list", "", 0, 0}, list},
+    {{"use", "CHOICE", 1, 1}, use},
+    {{"add", "NAME", 1, 1}, add},
+    {{"rm", "NAME", 1, 1}, remove_one},
+    {{"assign", "NAME USER", 2, 2}, assign},
+    {{"sync", "NAME on|off", 2, 2}, switch_sync},
+};
+
+const Verbs runners_verbs = VERBS("runners", verbs);
+
 bool do_runners(Invocation *invocation, GError **error)
 {
-    static const struct {
-        const char *name, *operands;
-        size_t count;
-        bool (*run)(Invocation *invocation, const char *const *words, GError **error);
-    } verbs[] = {
-        {"list", "", 0, list},
-        {"use", " CHOICE", 1, use},
-        {"add", " NAME", 1, add},
-        {"rm", " NAME", 1, remove_one},
-        {"assign", " NAME USER", 2, assign},
-        {"sync", " NAME on|off", 2, switch_sync},
-    };
-    const char *verb = invocation->operands[0];
-    const char *names[COUNT(verbs) + 1] = {NULL};
-    if (!verb)
+    if (!invocation->operand_count)
         return list(invocation, NULL, error);
-    for (size_t i = 0; i < COUNT(verbs); i++) {
-        names[i] = verbs[i].name;
-        if (!g_str_equal(verb, names[i]))
-            continue;
-        if (invocation->operand_count != verbs[i].count + 1)
-            return fail(error, ERROR_INVALID, "the usage is `hutch runners %s%s`", verb,
-                        verbs[i].operands);
-        return verbs[i].run(invocation, invocation->operands + 1, error);
-    }
-    g_autofree char *suggestion = text_suggestion(verb, names);
-    return fail(error, ERROR_INVALID, "unknown action \"%s\"%s", verb,
-                *suggestion ? suggestion : "; `hutch runners --help` lists them");
+    const RunnersVerb *verb = verb_find(&runners_verbs, invocation, error);
+    return verb && verb->run(invocation, invocation->operands + 1, error);
 }
