@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/encoding.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -137,15 +138,14 @@ static GString *read_whole(const File *file, size_t limit, GError **error)
                      file->path, most);
 }
 
-static void decode_utf16(GString *text)
+/* What does not decode is left as it is, for its reader to say what is wrong with it. */
+static void decode_marked(GString *text)
 {
-    if (!g_str_has_prefix(text->str, "\xff\xfe") && !g_str_has_prefix(text->str, "\xfe\xff"))
+    if (!encoding_of(text->str, text->len)->mark_size)
         return;
-    size_t size = 0;
-    g_autofree char *utf8 =
-        g_convert(text->str, (gssize)text->len, "UTF-8", "UTF-16", NULL, &size, NULL);
-    if (utf8 && strlen(utf8) == size)
-        g_string_assign(text, utf8);
+    g_autoptr(GString) decoded = text_decode(text->str, text->len, NULL, NULL);
+    if (decoded)
+        g_string_assign(text, decoded->str);
 }
 
 GString *file_read_portable(const File *file, size_t limit, GError **error)
@@ -153,7 +153,7 @@ GString *file_read_portable(const File *file, size_t limit, GError **error)
     GString *text = read_whole(file, limit, error);
     if (!text)
         return NULL;
-    decode_utf16(text);
+    decode_marked(text);
     if (strlen(text->str) < text->len)
         return text;
     if (!strchr(text->str, '\n'))
