@@ -225,15 +225,16 @@ void fields_clear(const Field *fields, void *target)
 {
     for (const Field *field = fields; field->name; field++) {
         void *member = (char *)target + field->offset;
-        if (field->read == read_string)
+        FieldReader *read = field->stores_as ?: field->read;
+        if (read == read_string)
             g_clear_pointer((char **)member, g_free);
-        else if (field->read == read_bytes)
+        else if (read == read_bytes)
             g_clear_pointer((GBytes **)member, g_bytes_unref);
-        else if (field->read == read_strings || field->read == read_environment)
+        else if (read == read_strings || read == read_environment)
             g_clear_pointer((char ***)member, g_strfreev);
-        else if (field->read == read_json)
+        else if (read == read_json)
             g_clear_pointer((json_t **)member, json_decref);
-        else if (field->read == read_struct)
+        else if (read == read_struct)
             fields_clear(field->fields, member);
     }
 }

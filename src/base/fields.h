@@ -24,6 +24,7 @@ struct Field {
     const Field *fields;        /* for read_struct() */
     const char *help;           /* its description in a JSON Schema */
     json_t *(*schema)(void);    /* for a reader that is not in this file */
+    FieldReader *stores_as;     /* the same: the one here whose type its member has */
 };
 
 #define FIELD(Type, member, reader, ...)                                                           \
@@ -35,6 +36,10 @@ struct Field {
         key, reader, offsetof(Type, member), __VA_ARGS__                                           \
     }
 
+/* A Field's `stores_as`, for a member that may be a string or a list of them. */
+#define STORES_AS(Type, member)                                                                    \
+    _Generic(((Type *)0)->member, char * : read_string, char ** : read_strings, default : NULL)
+
 bool fields_read(const Field *fields, json_t *object, void *target, GError **error);
 
 /* The two halves of fields_read(), for a caller that must know which key failed. */
@@ -42,7 +47,7 @@ bool fields_read_key(const Field *fields, const char *key, json_t *value, void *
                      GError **error);
 bool fields_check_required(const Field *fields, const json_t *object, GError **error);
 
-/* Releases what the readers of this file have stored. */
+/* Releases what the readers of this file have stored, and those with a `stores_as`. */
 void fields_clear(const Field *fields, void *target);
 
 /* Fails with "expected WHAT, not a number" or the like. */
