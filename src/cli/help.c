@@ -10,7 +10,7 @@ void help_print_overview(void)
         if (command->heading)
             printf("\n%s:\n", command->heading);
         g_autofree char *names = g_strjoin(", ", command->name, command->alias, NULL);
-        printf("  %-11s%s\n", names, command->summary);
+        printf("  %-12s%s\n", names, command->summary);
     }
     puts("\nExamples:\n"
          "  hutch run -- python3 -c 'print(6 * 7)'\n"

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "cli/completion.h"
 #include "cli/help.h"
 #include "cli/print.h"
 #include "wire/fd.h"
@@ -36,6 +37,10 @@ static bool dispatch(char *const *words, Invocation *invocation, GError **error)
         return show_help(words[1], error);
     if (g_strv_contains((const char *[]){"--version", "version", NULL}, words[0])) {
         puts("hutch " HUTCH_VERSION);
+        return true;
+    }
+    if (g_str_equal(words[0], "--complete")) {
+        completion_answer(words + 1);
         return true;
     }
     const Command *command = command_find(words[0], error);
