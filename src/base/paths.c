@@ -21,6 +21,27 @@ char *path_of_data(const char *name)
     return path_of_program(relative);
 }
 
+const char *path_of_host_authorities(void)
+{
+    static const char *const places[] = {
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Arch */
+        "/etc/pki/tls/certs/ca-bundle.crt",                  /* Red Hat */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+        NULL,
+    };
+    const char *const *place = places;
+    while (*place && !g_file_test(*place, G_FILE_TEST_IS_REGULAR))
+        place++;
+    return *place;
+}
+
+const char *path_of_authorities(void)
+{
+    const char *named = g_getenv("SSL_CERT_FILE");
+    return named && *named ? named : path_of_host_authorities();
+}
+
 bool path_is_within(const char *path, const char *folder)
 {
     size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);

@@ -15,6 +15,13 @@ char *path_of_home(void);
 char *path_of_program(const char *name);
 char *path_of_data(const char *name);
 
+/* The file of trusted certificates that the host's distribution keeps, or NULL. A libcurl that came
+ * in a wheel knows only the place of the distribution that built it. */
+const char *path_of_host_authorities(void);
+
+/* $SSL_CERT_FILE, or else the host's. */
+const char *path_of_authorities(void);
+
 /* Whether `path` is `folder` or lies below it. Both are absolute and canonical. */
 bool path_is_within(const char *path, const char *folder);
 
