@@ -17,7 +17,9 @@ TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs ipr
     fonts-wqy-microhei python3-matplotlib $(DOCKER_PACKAGE) \
     $(if $(shell command -v node),,nodejs) $(if $(shell command -v npm),,npm) \
     chromium tigervnc-standalone-server tigervnc-tools \
-    libsdl2-tests evtest
+    libsdl2-tests evtest \
+    bash-completion fish gpgv mandoc zsh
+WHEEL_PACKAGES := gpgv patchelf python3
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := bubblewrap busybox-static crun python3 python3-venv runc $(DOCKER_PACKAGE)
 
@@ -26,7 +28,7 @@ TOOLS := build/venv/bin
 MCP_CLIENT := build/mcp-client/node_modules/.package-lock.json
 C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all packages sanitized tools demo test test-sanitized lint format bench install clean
+.PHONY: all packages sanitized tools demo test test-sanitized lint format bench install wheel clean
 
 # Configures build/$(1) once, then builds it and installs it in $(2).
 define stage
@@ -100,6 +102,11 @@ bench: all $(TOOLS)/pytest
 install: all
 	mkdir -p '$(DESTDIR)$(PREFIX)'
 	cp -R --remove-destination build/stage/. '$(DESTDIR)$(PREFIX)'
+
+DIST ?= dist
+wheel: all
+	$(NEED) $(WHEEL_PACKAGES)
+	python3 scripts/build_wheel.py build/release build/stage '$(DIST)'
 
 clean:
 	rm -rf build

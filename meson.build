@@ -88,7 +88,10 @@ subdir('src/runner')
 subdir('src/cli')
 
 # A wheel's data folder is the prefix itself.
-data = get_option('datadir') / (get_option('python') ? 'share/hutch' : 'hutch')
+share = get_option('python') ? get_option('datadir') / 'share' : get_option('datadir')
+data = share / 'hutch'
+subdir('completions')
+subdir('man')
 install_subdir('templates', install_dir: data)
 install_subdir('apparmor', install_dir: data)
 install_subdir('systemd', install_dir: data)

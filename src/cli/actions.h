@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/verbs.h"
 
 typedef bool Action(Invocation *invocation, GError **error);
 
@@ -31,9 +31,11 @@ Action do_control;
 
 /* browser.c */
 Action do_browser;
+extern const Verbs browser_verbs;
 
 /* desktop.c */
 Action do_desktop;
+extern const Verbs desktop_verbs;
 
 /* tools.c */
 Action do_tool, do_tools, do_skills, do_sessions;
@@ -59,9 +61,13 @@ Action do_config;
 
 /* runner.c */
 Action do_runner, do_runners;
+extern const Verbs runners_verbs;
 
 /* plugins.c */
 Action do_plugins, do_providers;
+
+/* completion.c */
+Action do_completion;
 
 /* admin.c */
 Action do_doctor, do_serve, do_shutdown;

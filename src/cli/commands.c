@@ -92,7 +92,8 @@ const Command commands[] = {
                  "hutch rm --all"},
 
     {"desktop", "ID VERB [ARGUMENT...]", "See and work a sandbox's desktop", do_desktop, 2,
-     ANY_NUMBER, WITH(SCALE) | WITH(REGION) | WITH(JSON), .heading = "Controls",
+     ANY_NUMBER, WITH(SCALE) | WITH(REGION) | WITH(JSON), .verbs = &desktop_verbs,
+     .heading = "Controls",
      .details =
          "The verbs:\n"
          "  screenshot [FILE]      step ACTION [FILE]     vnc\n"
@@ -106,7 +107,7 @@ const Command commands[] = {
                  "hutch desktop dev press ctrl+shift+t\n"
                  "hutch desktop dev screenshot screen.png --scale 0.5"},
     {"browser", "ID VERB [ARGUMENT...]", "Read and work a sandbox's browser", do_browser, 2,
-     ANY_NUMBER, BROWSER_OPTIONS | WITH(JSON),
+     ANY_NUMBER, BROWSER_OPTIONS | WITH(JSON), .verbs = &browser_verbs,
      .details = "The verbs:\n"
                 "  navigate URL         back, forward, reload    outline\n"
                 "  click TARGET         hover TARGET             wait TEXT\n"
@@ -210,6 +211,10 @@ const Command commands[] = {
      .examples = "hutch config get\n"
                  "hutch config set computer_use.admins alice,bob\n"
                  "hutch config unset sandbox.idle_timeout"},
+    {"completion", "bash|zsh|fish", "Print the script that completes hutch in a shell",
+     do_completion, 1, 1,
+     .examples = "source <(hutch completion bash)\n"
+                 "hutch completion fish | source"},
 
     {"runner", "", "Lend this machine to a Hutch or xbot server", do_runner, 0, 0,
      RUNNER_OPTIONS |
@@ -221,7 +226,7 @@ const Command commands[] = {
      .examples = "hutch runner --server ws://bot.example:8080 --token TOKEN --name laptop\n"
                  "hutch runner --server wss://bot.example --workspace ~/project --memory 8g"},
     {"runners", "[ACTION]", "List and manage the machines that may join", do_runners, 0, 3,
-     LISTING_OPTIONS | WITH(AS_USER),
+     LISTING_OPTIONS | WITH(AS_USER), .verbs = &runners_verbs,
      .details =
          "list               the runners; this is the default\n"
          "use CHOICE         where tools act: a runner, __docker__, a provider, or - for none\n"

@@ -1,4 +1,5 @@
-/* The table of commands, from which come dispatch, help and suggestions. */
+/* The table of commands, from which come dispatch, help, suggestions, completions and the man page.
+ */
 #pragma once
 
 #include "cli/actions.h"
@@ -13,6 +14,7 @@ typedef struct {
     size_t least, most; /* operands */
     OptionSet options;
     size_t program_at; /* the operand, from 1, where the guest's own arguments begin; or 0 */
+    const Verbs *verbs;
     const char *alias;
     const char *heading; /* of the group that begins with this command */
     const char *details;

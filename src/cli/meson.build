@@ -7,7 +7,9 @@ cli = declare_dependency(
       'api.c',
       'browser.c',
       'caller.c',
+      'candidates.c',
       'commands.c',
+      'completion.c',
       'config.c',
       'console.c',
       'control.c',
@@ -39,12 +41,14 @@ cli = declare_dependency(
       'tools.c',
       'transfer.c',
       'values.c',
+      'verbs.c',
       'websocket.c',
       'work.c',
     ),
     dependencies: common,
   ),
-  dependencies: [base, config, tar],
+  dependencies: [base, config, tar, template],
 )
 hutch = executable('hutch', 'main.c', dependencies: [cli, quick_start], install: true)
+manual = executable('manual', 'manual.c', dependencies: [cli, glib, jansson])
 unit_tests += {'cli-arguments': [cli], 'cli-protocol': [cli]}

@@ -175,8 +175,7 @@ void invocation_clear(Invocation *invocation)
     g_free(invocation->operands);
 }
 
-/* `name` is "--word" or "-x". OPTION_COUNT if there is none. */
-static OptionId find(OptionSet set, const char *name)
+OptionId option_find(OptionSet set, const char *name)
 {
     OptionId id = 0;
     while (id < OPTION_COUNT &&
@@ -193,7 +192,7 @@ static bool fail_unknown(const Parser *parser, const char *name, const char *wor
     for (OptionId id = 0; id < OPTION_COUNT; id++)
         if (contains(parser->allowed, id))
             names[count++] = options[id].name + 2;
-    if (name[1] == '-' && find(~(OptionSet)0, name) < OPTION_COUNT)
+    if (name[1] == '-' && option_find(~(OptionSet)0, name) < OPTION_COUNT)
         return fail(error, ERROR_INVALID, "%s does not apply to this command", name);
     /* The dashes are left out of the comparison, where they would make all short names alike. */
     const char *start = word + strspn(word, "-");
@@ -242,7 +241,7 @@ static bool take_long(Parser *parser, const char *word, GError **error)
 {
     const char *equals = strchrnul(word, '=');
     g_autofree char *name = g_strndup(word, (size_t)(equals - word));
-    OptionId id = find(parser->allowed, name);
+    OptionId id = option_find(parser->allowed, name);
     if (id == OPTION_COUNT)
         return fail_unknown(parser, name, word, error);
     return take_option(parser, id, *equals ? equals + 1 : NULL, error);
@@ -252,10 +251,10 @@ static bool take_letters(Parser *parser, const char *word, GError **error)
 {
     /* "-env" and "-name" are a slip of one dash, and not -e with the value "nv". */
     g_autofree char *doubled = g_strdup_printf("-%.*s", (int)strcspn(word, "="), word);
-    if (word[2] && find(parser->allowed, doubled) < OPTION_COUNT)
+    if (word[2] && option_find(parser->allowed, doubled) < OPTION_COUNT)
         return fail_unknown(parser, doubled + 1, word, error);
     for (const char *letter = word + 1; *letter; letter++) {
-        OptionId id = find(parser->allowed, (char[]){'-', *letter, '\0'});
+        OptionId id = option_find(parser->allowed, (char[]){'-', *letter, '\0'});
         if (id == OPTION_COUNT)
             return fail_unknown(parser, word, word, error);
         if (options[id].placeholder)

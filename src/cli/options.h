@@ -122,6 +122,9 @@ typedef struct {
 
 extern const Option options[OPTION_COUNT];
 
+/* `name` is "--word" or "-x". OPTION_COUNT if there is none. */
+OptionId option_find(OptionSet set, const char *name);
+
 typedef struct {
     json_t *values[OPTION_COUNT]; /* NULL for one that was not given; true for a switch */
     const char **operands;        /* NULL-terminated, and borrowed from argv */

@@ -93,7 +93,9 @@ static bool read_mode(const Field *field, json_t *value, void *member, GError **
     return true;
 }
 
-#define KEY(section, key, reader, ...) FIELD_AS(#key, Config, section.key, reader, __VA_ARGS__)
+#define KEY(section, key, reader, ...)                                                             \
+    FIELD_AS(#key, Config, section.key, reader, .stores_as = STORES_AS(Config, section.key),       \
+             __VA_ARGS__)
 
 /* A section's keys are placed from the start of the whole Config. */
 #define SECTION(name, ...)                                                                         \
@@ -204,8 +206,7 @@ static json_t *describe_default(const Field *field, const void *member)
         text = format_size(*(const uint64_t *)member);
     else if (read == read_duration && *(const int64_t *)member)
         text = format_duration(*(const int64_t *)member);
-    else if (read == read_string || read == read_nonempty || read == read_mode ||
-             read == read_template)
+    else if (field->stores_as == read_string)
         text = g_strdup(*(char *const *)member);
     return json_from_text(text);
 }
@@ -238,20 +239,8 @@ static void config_clear(void *pointer)
     Config *config = pointer;
     fields_clear(fields, config);
     server_config_clear(&config->server);
-    g_free(config->controls.python);
-    g_free(config->bay.template);
-    g_strfreev(config->computer_use.admins);
-    g_strfreev(config->sandbox.gpus);
-    g_strfreev(config->computer_use.exchange_folders);
     network_policy_clear(&config->sandbox.resources.network);
     g_hash_table_unref(config->images.mirrors);
-    char *texts[] = {
-        config->computer_use.python,  config->sandbox.mode,          config->sandbox.template,
-        config->sandbox.docker_image, config->sandbox.host_work_dir, config->sandbox.remote_mode,
-        config->sandbox.auth_token,   config->sandbox.public_url,    config->debian.mirror,
-        config->sandbox.docker_host,  config->sandbox.docker_network};
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        g_free(texts[i]);
 }
 
 void config_unref(Config *config)

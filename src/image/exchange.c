@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "base/paths.h"
 #include "base/units.h"
 
 enum {
@@ -166,8 +167,8 @@ static void set_connection(CURL *curl, const Url *url)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     else if (!url->is_https && !g_getenv("http_proxy")) /* the one variable that libcurl skips */
         curl_easy_setopt(curl, CURLOPT_PROXY, g_getenv("HTTP_PROXY"));
-    const char *authorities = g_getenv("SSL_CERT_FILE");
-    if (authorities && *authorities)
+    const char *authorities = path_of_authorities();
+    if (authorities)
         curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
 }
 

@@ -36,7 +36,11 @@ static bool download(Job *job, Sandbox *builder, const Step *script, GError **er
 static bool fill(Job *job, Sandbox *builder, const void *subject, GError **error)
 {
     const Scripts *scripts = subject;
-    if (!download(job, builder, &scripts->download, error))
+    /* Which copy of the tools does the work is no part of the layer's key. */
+    Step equipped = scripts->download;
+    equipped.script = "equip.sh";
+    equipped.inputs = (char *[]){".", NULL};
+    if (!download(job, builder, &equipped, error))
         return false;
     progress_say(job->progress, PROGRESS_STEP, "Installing Debian");
     return setup_run(builder, &scripts->configure, job->progress, job->wait, error);

@@ -1,4 +1,4 @@
-/* The base of the built-in templates. The host's debootstrap downloads and unpacks Debian in a
+/* The base of the built-in templates. debootstrap downloads and unpacks Debian in a
  * sandbox with the host's programs; that tree becomes the root of another, which configures it. */
 #pragma once
 

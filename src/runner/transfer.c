@@ -1,5 +1,7 @@
 #include "runner/transfer.h"
 
+#include "base/paths.h"
+
 enum {
     CONNECT_SECONDS = 15
 };
@@ -18,8 +20,8 @@ CURL *transfer_new(const char *url)
     /* A proxy's loopback is not ours, and it would see the token or the key. */
     if (host && g_strv_contains((const char *[]){"localhost", "127.0.0.1", "::1", NULL}, host))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    const char *authorities = g_getenv("SSL_CERT_FILE");
-    if (authorities && *authorities)
+    const char *authorities = path_of_authorities();
+    if (authorities)
         curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
     return curl;
 }

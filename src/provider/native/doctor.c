@@ -237,8 +237,9 @@ static Check check_tun(G_GNUC_UNUSED Native *native)
 
 static Check check_debootstrap(G_GNUC_UNUSED Native *native)
 {
-    bool present =
-        access("/usr/sbin/debootstrap", X_OK) == 0 || access("/usr/bin/debootstrap", X_OK) == 0;
+    g_autofree char *carried = path_of_data("templates/debian/tools/debootstrap");
+    bool present = access(carried, X_OK) == 0 || access("/usr/sbin/debootstrap", X_OK) == 0 ||
+                   access("/usr/bin/debootstrap", X_OK) == 0;
     return verdict(present ? CHECK_OK : CHECK_WARNING,
                    "install the packages debootstrap and debian-archive-keyring",
                    present ? "installed"

@@ -22,8 +22,6 @@ static const char SYSTEM_PATHS[] =
 
 static const char OWN_AUTHORITIES[] =
     "/{usr/local/share/ca-certificates,etc/{pki/ca-trust/source,ca-certificates/trust-source,pki/trust}/anchors}/*";
-static const char BUNDLES[] =
-    "/etc/{ssl/certs/ca-certificates.crt,pki/tls/certs/ca-bundle.crt,ssl/ca-bundle.pem}";
 
 static char **expand(const char *pattern)
 {
@@ -52,8 +50,7 @@ static char *find_certificates(void)
     if (named && g_file_test(named, G_FILE_TEST_IS_REGULAR))
         return g_strdup(named);
     g_auto(GStrv) own = expand(OWN_AUTHORITIES);
-    g_auto(GStrv) bundles = expand(BUNDLES);
-    return *own ? g_strdup(*bundles) : NULL;
+    return *own ? g_strdup(path_of_host_authorities()) : NULL;
 }
 
 /* The URL by which a guest reaches a proxy, whose address is added to `proxies`; or NULL. */
