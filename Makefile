@@ -21,12 +21,12 @@ TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs ipr
     bash-completion fish gpgv mandoc zsh
 WHEEL_PACKAGES := gpgv patchelf python3
 LINT_PACKAGES := clang-format clang-tidy
-BENCH_PACKAGES := bubblewrap busybox-static crun python3 python3-venv runc $(DOCKER_PACKAGE)
+BENCH_PACKAGES := bubblewrap busybox-static crun python3 python3-venv runc runsc $(DOCKER_PACKAGE)
 
 NEED := @scripts/need-packages
 TOOLS := build/venv/bin
 MCP_CLIENT := build/mcp-client/node_modules/.package-lock.json
-C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find src tests bench -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: all packages sanitized tools demo test test-sanitized lint format bench install wheel clean
 
@@ -96,6 +96,7 @@ format: $(TOOLS)/pytest
 
 bench: all $(TOOLS)/pytest
 	$(NEED) $(BENCH_PACKAGES)
+	$(TOOLS)/pip install --quiet -r bench/requirements.txt
 	PYTHONPATH=python:tests $(TOOLS)/python -m bench build/stage/bin
 
 # Hutch's programs find each other and their data by their own path, so any prefix will do.

@@ -11,20 +11,18 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import hutch
 from hutch import Sandbox
 
-from . import bay, desktop, peers, runner
+from . import bay, compilation, density, desktop, lifecycle, peers, runner
 from .docker import compare_with_docker_exec
-from .measure import Action, Contender, compare, process
+from .measure import DEFAULT_SETTINGS, NO_SPARES, Action, Contender, compare, process
 from .tools import compare_tools
 
 LARGE = Path(__file__).with_name("large.toml")
-DEFAULT_SETTINGS: dict[str, object] = {}
-NO_SPARES: dict[str, object] = {"sandbox": {"spares": 0}}
 
 
 class Bench:
@@ -49,23 +47,35 @@ class Bench:
             name, action, target, partial(self.configure, DEFAULT_SETTINGS if spares else NO_SPARES)
         )
 
-    def start(self) -> None:
-        root = self.scratch / "root"
-        peers.export_root(self.program, root)
+    @cached_property
+    def root(self) -> Path:
+        """For the peers."""
+        peers.export_root(self.program, self.scratch / "root")
         peers.hide_hybrid_cgroups()
         os.sync()
+        return self.scratch / "root"
+
+    def lifecycle(self) -> None:
+        lifecycle.measure(self.root, self.configure)
+
+    def density(self) -> None:
+        self.configure(NO_SPARES)
+        density.measure("internet")
+
+    def compilation(self) -> None:
+        compilation.measure(self.scratch)
+
+    def start(self) -> None:
         offline = ("--network", "offline")
         contenders = [
-            peers.bubblewrap(root),
+            peers.bubblewrap(self.root),
             self.run_true("hutch, offline", *offline, target=1),
             self.run_true("hutch, internet", target=1.5),
             self.run_true("hutch, offline, no spares", *offline, spares=False),
             self.run_true("hutch, internet, no spares", spares=False),
-            *peers.oci_runtime("crun", root),
-            *peers.oci_runtime("runc", root),
         ]
         compare("Start a sandbox, run `true` and exit, as a whole process", contenders, 100)
-        compare("The same, with 20 ms between runs", contenders[:5], 50, pause=0.02)
+        compare("The same, with 20 ms between runs", contenders, 50, pause=0.02)
 
     def command(self) -> None:
         with Sandbox() as env:
@@ -166,7 +176,10 @@ def main(programs: str, *wanted: str) -> None:
         os.environ["HUTCH_HOME"] = str(home)
         bench = Bench(Path(programs, "hutch").resolve(), home, Path(scratch))
         parts: list[Callable[[], None]] = [
+            bench.lifecycle,
             bench.start,
+            bench.density,
+            bench.compilation,
             bench.command,
             bench.tools,
             bench.restore,

@@ -12,16 +12,10 @@ from typing import Any
 
 import hutch
 
+from .measure import unavailable_mib
+
 CHATS = 200
 TARGET_MIB = 2048
-SETTLE_SECONDS = 8  # in which spares go, and the kernel frees what stopped sandboxes had
-
-
-def unavailable_mib() -> float:
-    """Of the whole machine, so with the kernel's namespaces and mounts, and with hutchd."""
-    time.sleep(SETTLE_SECONDS)
-    kib = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
-    return (int(kib["MemTotal:"]) - int(kib["MemAvailable:"])) / 1024
 
 
 class Bay:

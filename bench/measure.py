@@ -5,12 +5,18 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 Action = Callable[[], object]
+Settings = dict[str, object]
+
+DEFAULT_SETTINGS: Settings = {}
+NO_SPARES: Settings = {"sandbox": {"spares": 0}}
 
 ROUNDS = 5
 WARM_UP = 5
 SETTLE_SECONDS = 0.5
+MEMORY_SETTLE_SECONDS = 8  # in which spares go, and the kernel frees what stopped sandboxes had
 
 
 @dataclass
@@ -21,11 +27,28 @@ class Contender:
     action: Action
     target: float | None = None
     before_turn: Action | None = None
+    share: float = 1  # of the runs, for one that is slow
     samples: list[float] = field(default_factory=list)
 
     @property
     def median(self) -> float:
         return statistics.median(self.samples)
+
+    def verdict(self, is_met: bool) -> str:
+        return f"{self.target:g}: {'met' if is_met else 'MISSED'}" if self.target else ""
+
+
+def busy_seconds() -> float:
+    """The CPU time of the whole machine, the kernel's own threads included."""
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
+def unavailable_mib() -> float:
+    """Of the whole machine, so with the kernel's namespaces and mounts, and with hutchd."""
+    time.sleep(MEMORY_SETTLE_SECONDS)
+    kib = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
+    return (int(kib["MemTotal:"]) - int(kib["MemAvailable:"])) / 1024
 
 
 def process(*argv: str | os.PathLike[str]) -> Action:
@@ -62,14 +85,12 @@ def compare(title: str, contenders: Sequence[Contender], runs: int, pause: float
         contender.samples.clear()
     for _ in range(ROUNDS):
         for contender in contenders:
-            take_turn(contender, runs, pause)
+            take_turn(contender, round(runs * contender.share), pause)
     print(f"\n{title} ({ROUNDS * runs} runs each)\n")
     print("| what | median ms | p95 ms | ratio | target |\n|---|--:|--:|--:|---|")
     for contender in contenders:
         ratio = contender.median / contenders[0].median
         p95 = statistics.quantiles(contender.samples, n=20, method="inclusive")[-1]
-        verdict = ""
-        if contender.target:
-            verdict = f"{contender.target:g}: {'met' if ratio <= contender.target else 'MISSED'}"
+        verdict = contender.verdict(ratio <= (contender.target or 0))
         row = [contender.name, f"{contender.median:.2f}", f"{p95:.2f}", f"{ratio:.2f}", verdict]
         print("|", " | ".join(row), "|", flush=True)

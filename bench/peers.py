@@ -1,12 +1,17 @@
 """Other ways to run `true` in a throwaway sandbox, over a copy of the same root."""
 
+import contextlib
 import ctypes
+import functools
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+
+from docker_engine import DockerEngine, obstacle
 
 from .measure import Contender, process
 
@@ -43,10 +48,22 @@ def hide_hybrid_cgroups() -> None:
         subprocess.run(["umount", unified], check=True)
 
 
-def oci_runtime(name: str, root: Path) -> list[Contender]:
+def kernel_floor(root: Path) -> list[Contender]:
+    if os.geteuid() != 0:
+        print("The kernel floor is left out: it needs root")
+        return []
+    program, source = root.parent / "floor", Path(__file__).with_name("floor.c")
+    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-static", "-o", program, source], check=True)
+    return [
+        Contender("the kernel floor", process(program, root, tempfile.mkdtemp(dir=root.parent)))
+    ]
+
+
+def oci_runtime(name: str, root: Path, *flags: str, share: float = 1) -> list[Contender]:
     """With the settings of its own `spec` command; or nothing, if it does not run on this host."""
-    bundle = root.parent / name
-    bundle.mkdir()
+    bundle = Path(tempfile.mkdtemp(dir=root.parent))
+    command = [shutil.which(name) or name, "--root", str(bundle / "state"), *flags, "run"]
+    command += ["--bundle", str(bundle)]
     try:
         rootless = ["--rootless"] if os.geteuid() else []
         subprocess.run([name, "spec", *rootless], cwd=bundle, check=True)
@@ -55,12 +72,26 @@ def oci_runtime(name: str, root: Path) -> list[Contender]:
         config["process"] |= {"args": ["/bin/true"], "terminal": False}
         config["process"].pop("rlimits", None)
         (bundle / "config.json").write_text(json.dumps(config))
-        command = [shutil.which(name) or name, "--root", str(bundle / "state"), "run"]
-        command += ["--bundle", str(bundle), f"hutch-bench-{os.getpid()}"]
-        subprocess.run(command, check=True, capture_output=True, stdin=subprocess.DEVNULL)
+        trial = [*command, f"hutch-bench-{os.getpid()}"]
+        subprocess.run(trial, check=True, capture_output=True, stdin=subprocess.DEVNULL)
     except (OSError, subprocess.CalledProcessError) as error:
         cause = getattr(error, "stderr", None) or str(error).encode()
         print(f"{name} is left out: {cause.decode().strip()}")
         return []
     version = subprocess.check_output([name, "--version"], text=True).split()[2]
-    return [Contender(f"{name} {version}", process(*command))]
+    # Clients run side by side, and each container needs a name of its own.
+    named = functools.cache(lambda pid: process(*command, f"hutch-bench-{pid}"))
+    title = f"{'gVisor' if name == 'runsc' else name} {version}"
+    return [Contender(title, lambda: named(os.getpid())(), share=share)]
+
+
+def docker(root: Path, stack: contextlib.ExitStack) -> list[Contender]:
+    """On a dockerd that lasts as long as `stack`."""
+    if reason := obstacle():
+        print(f"Docker is left out: {reason}")
+        return []
+    engine = stack.enter_context(DockerEngine())
+    image = engine.add_image("coding", subprocess.check_output(["tar", "-C", root, "-c", "."]))
+    version = engine.docker("version", "--format={{.Server.Version}}")
+    command = engine.command("run", "--rm", "--network=none", image, "/bin/true")
+    return [Contender(f"Docker {version}", process(*command), share=0.04)]
