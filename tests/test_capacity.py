@@ -38,6 +38,7 @@ def test_a_hard_limit_fails_the_write_and_loses_nothing(new_hutch):
         with pytest.raises(DiskFull):
             env.files.write_bytes("more", bytes(1 << 20))
         env.stop()
+        assert hutch.json("gc")["sandboxes"] > 16 << 20
         eventually(lambda: len(traces(hutch)) == 1)
         saved = env.snapshot()
         env.start()

@@ -7,14 +7,9 @@
 
 #include "wire/fd.h"
 
-static char *image_of(const Native *native, const char *handle)
-{
-    return g_build_filename(native->store->home, DISKS_FOLDER, handle, NULL);
-}
-
 static bool order(const Native *native, OrderType type, const char *handle, GError **error)
 {
-    g_autofree char *image = image_of(native, handle);
+    g_autofree char *image = g_strconcat(DISKS_FOLDER "/", handle, NULL);
     g_autofree char *folder = g_strconcat(MACHINES_FOLDER "/", handle, NULL);
     TreeOrder places = {(char *[]){image, NULL}, folder};
     return launcher_tree(native->store->launcher, type, &places, NULL, error);
@@ -29,10 +24,7 @@ static bool is_mounted(const Native *native, const char *handle)
 
 static bool make_image(const Native *native, const char *handle, uint64_t size, GError **error)
 {
-    auto_fd folder = launcher_open_folder(native->store->launcher, DISKS_FOLDER, error);
-    if (folder < 0)
-        return false;
-    auto_fd image = openat(folder, handle, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    auto_fd image = openat(native->disks, handle, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return (image >= 0 && ftruncate(image, (off_t)size) == 0) ||
            fail_errno(error, "cannot make an image");
 }
@@ -50,14 +42,12 @@ void disk_create(const Native *native, const char *handle, uint64_t size)
 
 bool disk_exists(const Native *native, const char *handle)
 {
-    g_autofree char *image = image_of(native, handle);
-    return access(image, F_OK) == 0;
+    return faccessat(native->disks, handle, F_OK, 0) == 0;
 }
 
 bool disk_is_in_use(const Native *native, const char *handle)
 {
-    g_autofree char *path = image_of(native, handle);
-    auto_fd image = open(path, O_RDONLY | O_CLOEXEC);
+    auto_fd image = openat(native->disks, handle, O_RDONLY | O_CLOEXEC);
     return image >= 0 && flock(image, LOCK_SH | LOCK_NB) < 0;
 }
 
@@ -81,6 +71,5 @@ bool disk_unmount(const Native *native, const char *handle, bool durably, GError
 
 void disk_remove(const Native *native, const char *handle)
 {
-    g_autofree char *image = image_of(native, handle);
-    unlink(image);
+    unlinkat(native->disks, handle, 0);
 }

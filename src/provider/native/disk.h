@@ -4,8 +4,6 @@
 
 #include "provider/native/state.h"
 
-#define DISKS_FOLDER "disks"
-
 /* Where the host cannot give it one, the sandbox is left without, and the log says why. */
 void disk_create(const Native *native, const char *handle, uint64_t size);
 

@@ -1,6 +1,5 @@
 #include "provider/native/native.h"
 
-#include "provider/native/disk.h"
 #include "provider/native/doctor.h"
 #include "provider/native/gpus.h"
 #include "provider/native/machine.h"
@@ -94,7 +93,7 @@ static void idle(Provider *provider)
 
 static bool measure(Provider *provider, uint64_t *size, GError **error)
 {
-    TreeOrder order = {(char *[]){MACHINES_FOLDER "/.", DISKS_FOLDER, NULL}};
+    TreeOrder order = {(char *[]){MACHINES_FOLDER "/.", DISKS_FOLDER "/.", NULL}};
     return launcher_tree(((Native *)provider)->store->launcher, ORDER_MEASURE, &order, size, error);
 }
 
@@ -107,6 +106,7 @@ static void native_close(Provider *provider)
     uplink_free(native->uplink);
     host_clear(&native->host);
     fd_close(&native->folder);
+    fd_close(&native->disks);
     g_free(native->runtime_layer);
     g_free(native->skeleton_layer);
     g_free(native);
@@ -153,7 +153,9 @@ Provider *native_open(const Config *config, Store *store, const GArray *hierarch
     native->trash = trash_new(store->launcher, watcher);
     native->gpus = gpus_new(store->launcher, config->sandbox.gpus);
     native->spares = spares_new(native, watcher, (unsigned)config->sandbox.spares);
-    if (native->folder >= 0 && runtime_install(native, error))
+    native->disks =
+        native->folder >= 0 ? launcher_open_folder(store->launcher, DISKS_FOLDER, error) : -1;
+    if (native->disks >= 0 && runtime_install(native, error))
         return &native->provider;
     native_close(&native->provider);
     return NULL;

@@ -7,6 +7,7 @@
 #include "provider/native/uplink.h"
 
 #define MACHINES_FOLDER "sandboxes"
+#define DISKS_FOLDER "disks"
 
 typedef struct Gpus Gpus;
 typedef struct Spares Spares;
@@ -22,4 +23,5 @@ typedef struct {
     Trash *trash;
     Spares *spares;
     Gpus *gpus;
+    int disks; /* DISKS_FOLDER */
 } Native;
