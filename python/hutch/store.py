@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from .client import blocking_client, query, segment
+from .connection import CHUNK
 from .endpoint import Home
-from .options import resolve, snapshot_id
+from .options import host_path, resolve, snapshot_id
 from .progress import Progress
 from .values import DiskUsage, Image, Setup, Snapshot, StrPath, TemplateInfo, parse
 from .waiting import complete
@@ -60,6 +62,64 @@ def snapshots(*, home: Home | None = None) -> list[Snapshot]:
 def remove_snapshot(snapshot: str | Snapshot, *, home: Home | None = None) -> None:
     """Forget a snapshot or a cache. Sandboxes made from it are unharmed."""
     _call(home, "DELETE", f"/v1/snapshots/{segment(snapshot_id(snapshot))}")
+
+
+def export_snapshot(snapshot: str | Snapshot, file: StrPath, *, home: Home | None = None) -> None:
+    """Write a snapshot's files and settings as an OCI archive, which appears once it is whole."""
+    _export({"snapshot": snapshot_id(snapshot)}, file, home)
+
+
+def export_template(
+    template: StrPath | None,
+    file: StrPath,
+    *,
+    image: StrPath | None = None,
+    setup: StrPath | Setup | None = None,
+    progress: Progress = True,
+    home: Home | None = None,
+) -> None:
+    """The same for a template, an image or both. What is missing is built first."""
+    prepare(template, image=image, setup=setup, progress=progress, home=home)
+    _export(resolve({"template": template, "image": image, "setup": setup}), file, home)
+
+
+def _export(origin: dict[str, Any], file: StrPath, home: Home | None) -> None:
+    from .unpacking import save_file
+
+    with complete(blocking_client(home).begin_json("POST", "/v1/export", origin)) as exchange:
+        complete(exchange.answer())
+        complete(save_file(exchange.read, host_path(file), 0o600))
+
+
+def import_snapshot(
+    file: StrPath,
+    name: str | None = None,
+    *,
+    replace: bool = False,
+    host_programs: bool = False,
+    home: Home | None = None,
+) -> Snapshot:
+    """Make a snapshot of an OCI archive. One from the template `host` needs `host_programs`."""
+    with open(host_path(file), "rb") as archive:
+        pieces = iter(lambda: archive.read(CHUNK), b"")
+        return import_pieces(pieces, home, name=name, replace=replace, host_programs=host_programs)
+
+
+def import_pieces(
+    pieces: Iterable[bytes], home: Home | None, **options: str | bool | None
+) -> Snapshot:
+    """As `import_snapshot`, from an archive in pieces, none of which is empty."""
+    target, headers = "/v1/import" + query(**options), "Transfer-Encoding: chunked\r\n"
+    with complete(blocking_client(home).begin("POST", target, headers)) as exchange:
+        for piece in pieces:
+            complete(exchange.send_chunk(piece))
+        complete(exchange.send_chunk(b""))
+        return parse(Snapshot, complete(exchange.result()))
+
+
+def find_snapshot(snapshot: str, home: Home | None) -> Snapshot:
+    """The snapshot with this id or name."""
+    return parse(Snapshot, _call(home, "GET", f"/v1/snapshots/{segment(snapshot)}"))
 
 
 def gc(

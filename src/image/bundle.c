@@ -108,14 +108,28 @@ static bool list_members(Bundle *bundle, GError **error)
         MEMBERS_MAX);
 }
 
-static bool decompress_whole(Bundle *bundle, const char *path, GError **error)
+static bool decompress_whole(Bundle *bundle, GError **error)
 {
     const Pull *pull = bundle->pull;
     auto_blob compressed = bundle->whole;
     bundle->whole = BLOB_CLOSED;
-    progress_say(pull->progress, PROGRESS_STATUS, "decompressing %s", path);
+    progress_say(pull->progress, PROGRESS_STATUS, "decompressing the archive");
     return blob_create(&bundle->whole, pull->settings.scratch, error) &&
            blob_decompress(&compressed, (Sink){blob_append, &bundle->whole}, pull->wait, error);
+}
+
+static bool read_archive(Bundle *bundle, GError **error)
+{
+    return (!blob_is_compressed(&bundle->whole) || decompress_whole(bundle, error)) &&
+           list_members(bundle, error);
+}
+
+Bundle *bundle_from_archive(Blob *archive, const Pull *pull, GError **error)
+{
+    g_autoptr(Bundle) bundle = g_new(Bundle, 1);
+    *bundle = (Bundle){pull, *archive};
+    *archive = BLOB_CLOSED;
+    return read_archive(bundle, error) ? g_steal_pointer(&bundle) : NULL;
 }
 
 Bundle *bundle_open(const char *path, const Pull *pull, GError **error)
@@ -130,9 +144,7 @@ Bundle *bundle_open(const char *path, const Pull *pull, GError **error)
         return g_steal_pointer(&bundle);
     if (!S_ISREG(status.st_mode))
         return fail_null(error, ERROR_INVALID, "it is neither a folder nor a regular file");
-    if (blob_is_compressed(&bundle->whole) && !decompress_whole(bundle, path, error))
-        return NULL;
-    return list_members(bundle, error) ? g_steal_pointer(&bundle) : NULL;
+    return read_archive(bundle, error) ? g_steal_pointer(&bundle) : NULL;
 }
 
 static const Member *find_member(const Bundle *bundle, const char *name)

@@ -9,6 +9,7 @@ typedef struct Bundle Bundle;
 /* A compressed archive is decompressed into the scratch folder, since it cannot be read in parts.
  */
 Bundle *bundle_open(const char *path, const Pull *pull, GError **error);
+Bundle *bundle_from_archive(Blob *archive, const Pull *pull, GError **error); /* takes it over */
 void bundle_free(Bundle *bundle);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bundle, bundle_free)
 

@@ -64,6 +64,8 @@ bool configuration_read(json_t *document, size_t layer_count, ImageConfig *confi
     json_t *rootfs = json_object_get(document, "rootfs");
     if (g_strcmp0(json_get_string(rootfs, "type"), "layers") != 0)
         return fail(error, ERROR_INVALID, "it describes no root filesystem of layers");
+    json_t *labels = json_object_get(json_object_get(document, "config"), "Labels");
+    config->settings = g_strdup(json_get_string(labels, SETTINGS_LABEL));
     config->diff_ids = g_new0(char *, 1);
     return read_known(rootfs_fields, rootfs, config, error) &&
            configuration_read_runtime(json_object_get(document, "config"), config, error) &&
@@ -77,5 +79,6 @@ void configuration_clear(ImageConfig *config)
     g_strfreev(config->env);
     g_free(config->user);
     g_free(config->workdir);
+    g_free(config->settings);
     *config = (ImageConfig){0};
 }

@@ -72,10 +72,10 @@ void image_free(Image *image)
     g_free(image);
 }
 
-static bool open_local(Image *image, GError **error)
+static bool open_bundle(Image *image, Bundle *bundle, GError **error)
 {
     DocumentForm form;
-    image->bundle = bundle_open(image->reference.path, &image->pull, error);
+    image->bundle = bundle;
     if (!image->bundle)
         return false;
     image->blobs = bundle_blobs(image->bundle);
@@ -101,10 +101,23 @@ Image *image_open(const char *normalized, const ImageSettings *settings, Wait wa
     g_autoptr(Image) image = g_new0(Image, 1);
     image->pull = (Pull){*settings, wait, progress};
     if (reference_parse(normalized, &image->reference, error)) {
-        if (image->reference.path ? open_local(image, error) : open_remote(image, error))
+        const char *path = image->reference.path;
+        if (path ? open_bundle(image, bundle_open(path, &image->pull, error), error)
+                 : open_remote(image, error))
             return g_steal_pointer(&image);
         g_prefix_error(error, "cannot read the image %s: ", normalized);
     }
+    escape_message(error);
+    return NULL;
+}
+
+Image *image_open_archive(Blob *archive, const char *scratch, Wait wait, Progress progress,
+                          GError **error)
+{
+    g_autoptr(Image) image = g_new0(Image, 1);
+    image->pull = (Pull){{.scratch = scratch}, wait, progress};
+    if (open_bundle(image, bundle_from_archive(archive, &image->pull, error), error))
+        return g_steal_pointer(&image);
     escape_message(error);
     return NULL;
 }

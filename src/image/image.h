@@ -4,8 +4,9 @@
 
 #include "base/error.h"
 #include "base/progress.h"
-#include "wire/stream.h"
-#include "wire/wait.h"
+#include "image/blob.h"
+
+#define SETTINGS_LABEL "hutch.settings"
 
 typedef struct {
     /* Registry ("docker.io") to a NULL-terminated list of base URLs to try first; may be NULL. */
@@ -20,8 +21,9 @@ typedef struct {
     char *digest;    /* "sha256:..." of its configuration, which Docker calls the image's id */
     char **diff_ids; /* "sha256:..." of each layer's plain tar, the lowest first */
     char **env;
-    char *user;    /* or NULL */
-    char *workdir; /* or NULL */
+    char *user;     /* or NULL */
+    char *workdir;  /* or NULL */
+    char *settings; /* its SETTINGS_LABEL, or NULL */
 } ImageConfig;
 
 typedef struct Image Image;
@@ -44,6 +46,11 @@ char *image_reference_stamp(const char *normalized);
  * thread uses an image at a time. */
 Image *image_open(const char *normalized, const ImageSettings *settings, Wait wait,
                   Progress progress, GError **error);
+
+/* The same for the only image in an archive. Takes over `archive`, and borrows `scratch`. */
+Image *image_open_archive(Blob *archive, const char *scratch, Wait wait, Progress progress,
+                          GError **error);
+
 void image_free(Image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_free)
 

@@ -2,14 +2,6 @@
 
 #include "image/configuration.h"
 
-#if defined(__x86_64__)
-#define ARCHITECTURE "amd64"
-#define BASE_VARIANT "v1"
-#elif defined(__aarch64__)
-#define ARCHITECTURE "arm64"
-#define BASE_VARIANT "v8"
-#endif
-
 enum {
     VISITS_MAX = 16, /* the indexes and manifests read on the way to one image */
     PLATFORMS_SHOWN = 24,

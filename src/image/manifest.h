@@ -4,6 +4,14 @@
 #include "image/blob.h"
 #include "image/image.h"
 
+#if defined(__x86_64__)
+#define ARCHITECTURE "amd64"
+#define BASE_VARIANT "v1"
+#elif defined(__aarch64__)
+#define ARCHITECTURE "arm64"
+#define BASE_VARIANT "v8"
+#endif
+
 enum {
     IMAGE_LAYERS_MAX = 127,
     INDEX_ENTRIES_MAX = 4096,

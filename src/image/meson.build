@@ -22,13 +22,14 @@ image = declare_dependency(
       'exchange.c',
       'image.c',
       'manifest.c',
+      'packaging.c',
       'reference.c',
       'repository.c',
       'url.c',
     ),
     dependencies: [common, image_libraries],
   ),
-  dependencies: [base, image_libraries],
+  dependencies: [base, tar, image_libraries],
 )
 unit_tests += {
   'image-credentials': [image],

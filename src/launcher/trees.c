@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "launcher/userns.h"
+#include "tar/tar.h"
 #include "tree/tree.h"
 #include "wire/fd.h"
 
@@ -130,4 +132,26 @@ bool order_move(const Worker *worker, GError **error)
         fsync(places.to.parent) < 0)
         return fail_errno(error, "cannot write the layer to disk");
     return answer_with_size(worker, &places.to, error);
+}
+
+static bool write_to_pipe(void *pipe, const void *data, size_t size)
+{
+    return fd_write(*(const int *)pipe, data, size, WAIT_FOREVER);
+}
+
+/* If hutchd closes its end of the pipe, SIGPIPE ends the worker. */
+bool order_pack(const Worker *worker, GError **error)
+{
+    Places places;
+    if (!begin(worker, &places, error))
+        return false;
+    auto_fd tree = places.from->name ? open_tree_at(places.from) : -1;
+    if (tree < 0)
+        return fail_errno(error, "cannot open the layer");
+    TarFailure failure;
+    if (tar_pack_layer(tree, (Sink){write_to_pipe, (void *)&worker->taken}, &failure))
+        return answer_done(worker->socket, -1, 0, error);
+    ErrorKind kind = errno == EINVAL || errno == ENAMETOOLONG ? ERROR_INVALID : ERROR_INTERNAL;
+    g_autofree char *message = text_escape(failure.message, "");
+    return fail(error, kind, "%s", message);
 }

@@ -3,4 +3,4 @@
 
 #include "launcher/worker.h"
 
-OrderHandler order_remove, order_measure, order_copy, order_move, order_merge;
+OrderHandler order_remove, order_measure, order_copy, order_move, order_merge, order_pack;

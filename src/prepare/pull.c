@@ -1,7 +1,6 @@
 #include "prepare/pull.h"
 
 #include "base/text.h"
-#include "image/image.h"
 #include "prepare/build.h"
 #include "prepare/flight.h"
 #include "sandbox/files.h"
@@ -31,7 +30,7 @@ static bool fill(Job *job, Sandbox *builder, const void *archive, GError **error
                         archive, job->wait, error);
 }
 
-static bool add_layers(Job *job, Blueprint *stack, Image *image, GError **error)
+bool pull_layers(Job *job, Blueprint *stack, Image *image, GError **error)
 {
     char **diff_ids = image_config(image)->diff_ids;
     for (size_t i = 0; diff_ids[i]; i++) {
@@ -71,7 +70,7 @@ static bool fetch(void *context, GError **error)
     g_autoptr(Blueprint) stack = blueprint_new();
     if (!image)
         return false;
-    if (!add_layers(job, stack, image, error))
+    if (!pull_layers(job, stack, image, error))
         return fail_prefix(error, "%s: ", pull->reference);
     const ImageConfig *config = image_config(image);
     pull->layer = layer_ref(stack->machine.layer);

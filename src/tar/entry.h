@@ -6,6 +6,9 @@
 #include "tar/tar.h"
 #include "wire/buffer.h"
 
+#define WHITEOUT_PREFIX ".wh."
+#define OPAQUE_NAME ".wh..wh..opq"
+
 enum {
     TAR_BLOCK = 512,
     TAR_CHUNK = 256 << 10, /* what is asked of a Source, or given to a Sink, at once */
@@ -77,7 +80,6 @@ typedef struct {
     int64_t size; /* of the data in the archive */
     struct timespec mtime;
 
-    /* Only when reading. */
     Buffer xattrs;              /* each a string, a u32 length and the value */
     Buffer extents;             /* a sparse file's data: u64 offsets and lengths, in turn */
     int64_t full_size;          /* of a sparse file, else -1 */

@@ -1,5 +1,6 @@
 tar_sources = files(
   'entry.c',
+  'extras.c',
   'names.c',
   'pack.c',
   'pax.c',

@@ -6,14 +6,17 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tar/extras.h"
+#include "tar/names.h"
 #include "tar/write.h"
-#include "tree/walk.h"
+#include "tree/layer.h"
 #include "wire/fd.h"
 
 typedef struct {
     const char *path;
     const char *as;
     FileVetter *vet;
+    bool is_layer;
     TarWriter writer;
     TarEntry entry;
     TarFailure *failure;
@@ -29,7 +32,8 @@ static bool set_name(Packing *packing, const Walk *walk)
     return length < PATH_MAX || tar_refuse_long_name(packing->failure);
 }
 
-static bool put_header(Packing *packing, EntryType type, const struct stat *status)
+/* `fd` is the open file or folder, or -1. */
+static bool put_entry(Packing *packing, EntryType type, const struct stat *status, int fd)
 {
     TarEntry *entry = &packing->entry;
     entry->type = type;
@@ -37,8 +41,16 @@ static bool put_header(Packing *packing, EntryType type, const struct stat *stat
     entry->uid = status->st_uid;
     entry->gid = status->st_gid;
     entry->size = type == TYPE_FILE ? status->st_size : 0;
-    entry->mtime = status->st_mtim;
-    return tar_write_header(&packing->writer, entry);
+    entry->mtime = packing->is_layer ? status->st_mtim : (struct timespec){status->st_mtime};
+    entry->xattrs.length = entry->extents.length = 0;
+    entry->sparse_version = 0;
+    if (packing->is_layer && fd >= 0 &&
+        !(extras_read_xattrs(entry, fd) && extras_find_holes(entry, fd)))
+        return false;
+    if (entry->sparse_version)
+        return tar_write_sparse(&packing->writer, entry, fd);
+    return tar_write_header(&packing->writer, entry) &&
+           tar_write_file(&packing->writer, fd, (uint64_t)entry->size);
 }
 
 /* Writes a hard link in place of an inode that the archive already has. `fd` is a file's data. */
@@ -49,8 +61,7 @@ static bool put_inode(Packing *packing, Walk *walk, EntryType type, int fd)
         return false;
     if (first)
         strcpy(packing->entry.target, first);
-    return put_header(packing, first ? TYPE_HARD_LINK : type, &walk->status) &&
-           tar_write_file(&packing->writer, fd, (uint64_t)packing->entry.size);
+    return put_entry(packing, first ? TYPE_HARD_LINK : type, &walk->status, fd);
 }
 
 /* The name may stand for something else by now, so the header describes what was opened. */
@@ -77,9 +88,8 @@ static bool pack_symlink(Packing *packing, Walk *walk)
 static bool pack_by_type(Packing *packing, Walk *walk)
 {
     mode_t mode = walk->status.st_mode;
-    *packing->entry.target = '\0';
     if (S_ISDIR(mode))
-        return walk_enter(walk) ? put_header(packing, TYPE_FOLDER, &walk->status)
+        return walk_enter(walk) ? put_entry(packing, TYPE_FOLDER, &walk->status, walk->folder)
                                 : walk_entry_vanished();
     if (strcmp(packing->entry.name, ".") == 0 && walk->depth == 0)
         return fail_with(ENOTDIR);
@@ -92,10 +102,40 @@ static bool pack_by_type(Packing *packing, Walk *walk)
     return walk->depth > 0 || tar_refuse(packing->failure, EINVAL, "it is a socket or a device");
 }
 
+/* An empty file whose name is `prefix` and `name`, in the folder that `length` bytes of the walk's
+ * path lead to. */
+static bool put_mark(Packing *packing, const Walk *walk, size_t length, const char *prefix,
+                     const char *name)
+{
+    if (snprintf(packing->entry.name, PATH_MAX, "%.*s%s%s", (int)length, walk->path, prefix,
+                 name) >= PATH_MAX)
+        return tar_refuse_long_name(packing->failure);
+    return put_entry(packing, TYPE_FILE, &(struct stat){0}, -1);
+}
+
+static bool pack_for_layer(Packing *packing, Walk *walk)
+{
+    if (walk->depth == 0)
+        return walk_enter(walk);
+    if (name_is_reserved(walk->path))
+        return true;
+    size_t length = strlen(walk->path);
+    /* No archive holds a socket, but what it took the place of must stay hidden. */
+    if (is_whiteout(walk) || S_ISSOCK(walk->status.st_mode))
+        return put_mark(packing, walk, length - strlen(walk->name), WHITEOUT_PREFIX, walk->name);
+    if (strncmp(walk->name, WHITEOUT_PREFIX, strlen(WHITEOUT_PREFIX)) == 0)
+        return tar_refuse(packing->failure, EINVAL,
+                          "in an image, a name that starts with .wh. stands for a deleted file");
+    return pack_by_type(packing, walk) && (walk->folder < 0 || !is_opaque(walk->folder) ||
+                                           put_mark(packing, walk, length, "/", OPAQUE_NAME));
+}
+
 static bool pack_entry(Walk *walk, void *context)
 {
     Packing *packing = context;
-    if (set_name(packing, walk) && pack_by_type(packing, walk))
+    *packing->entry.target = '\0';
+    if (set_name(packing, walk) &&
+        (packing->is_layer ? pack_for_layer : pack_by_type)(packing, walk))
         return true;
     char name[PATH_MAX];
     snprintf(name, sizeof name, "%s%s%s", packing->path, *walk->path ? "/" : "", walk->path);
@@ -103,15 +143,21 @@ static bool pack_entry(Walk *walk, void *context)
     return tar_explain(packing->failure, "pack", name);
 }
 
+static bool pack_tree(Packing *packing, int dir, const char *name)
+{
+    *packing->failure->message = '\0';
+    bool ok = walk_tree(dir, name, pack_entry, NULL, packing) && tar_write_flush(&packing->writer);
+    buffer_clear(&packing->writer.pending);
+    buffer_clear(&packing->entry.xattrs);
+    buffer_clear(&packing->entry.extents);
+    return ok || (!packing->explained && tar_explain(packing->failure, "pack", name));
+}
+
 static bool add_path(const char *path, const char *as, FileVetter *vet, Sink sink,
                      TarFailure *failure)
 {
     Packing packing = {.path = path, .as = as, .vet = vet, .writer = {sink}, .failure = failure};
-    *failure->message = '\0';
-    bool ok =
-        walk_tree(AT_FDCWD, path, pack_entry, NULL, &packing) && tar_write_flush(&packing.writer);
-    buffer_clear(&packing.writer.pending);
-    return ok || (!packing.explained && tar_explain(failure, "pack", path));
+    return pack_tree(&packing, AT_FDCWD, path);
 }
 
 bool tar_add_path(const char *path, const char *as, Sink sink, TarFailure *failure)
@@ -154,4 +200,11 @@ bool tar_pack_vetted(const char *path, const char *as, FileVetter *vet, Sink sin
                      TarFailure *failure)
 {
     return add_path(path, as, vet, sink, failure) && tar_finish(sink, failure);
+}
+
+bool tar_pack_layer(int dir, Sink sink, TarFailure *failure)
+{
+    Packing packing = {
+        .path = "", .as = ".", .is_layer = true, .writer = {sink}, .failure = failure};
+    return pack_tree(&packing, dir, ".") && tar_finish(sink, failure);
 }

@@ -22,6 +22,11 @@ typedef bool FileVetter(int dir, const char *name, int fd);
 bool tar_pack_vetted(const char *path, const char *as, FileVetter *vet, Sink sink,
                      TarFailure *failure);
 
+/* Writes an overlay's layer as an OCI layer, which is what UNPACK_LAYER reads. Whiteouts and opaque
+ * folders get their OCI names, and nanoseconds, xattrs and holes are kept too. A file whose own
+ * name is that of a whiteout is refused. The same tree always gives the same bytes. */
+bool tar_pack_layer(int dir, Sink sink, TarFailure *failure);
+
 /* The parts of tar_pack(), for a caller that makes one archive of several things. */
 bool tar_add_path(const char *path, const char *as, Sink sink, TarFailure *failure);
 bool tar_add_bytes(const char *as, mode_t mode, const void *data, size_t size, Sink sink,

@@ -16,9 +16,6 @@
 #include "tree/xattrs.h"
 #include "wire/fd.h"
 
-#define WHITEOUT_PREFIX ".wh."
-#define OPAQUE_NAME ".wh..wh..opq"
-
 typedef struct {
     int root;
     bool is_layer;

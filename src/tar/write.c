@@ -60,15 +60,29 @@ bool tar_write_file(TarWriter *writer, int fd, uint64_t size)
 }
 
 /* A record is "LENGTH key=value\n", where the length counts its own digits. */
-static void add_record(Buffer *pax, const char *key, const char *value)
+static void add_bytes(Buffer *pax, const char *key, const void *value, size_t size)
 {
-    size_t rest = strlen(key) + strlen(value) + strlen(" =\n");
+    size_t rest = strlen(key) + size + strlen(" =\n");
     size_t length = rest;
     while (length != rest + (size_t)snprintf(NULL, 0, "%zu", length))
         length++;
     char *place = (char *)buffer_reserve(pax, length + 1);
     if (place)
-        pax->length += (size_t)sprintf(place, "%zu %s=%s\n", length, key, value);
+        pax->length += (size_t)sprintf(place, "%zu %s=", length, key);
+    buffer_put(pax, value, size);
+    buffer_put(pax, "\n", 1);
+}
+
+static void add_record(Buffer *pax, const char *key, const char *value)
+{
+    add_bytes(pax, key, value, strlen(value));
+}
+
+static void add_number(Buffer *pax, const char *key, int64_t value)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, value);
+    add_record(pax, key, text);
 }
 
 /* Whether the value fits. The field's last byte stays NUL. */
@@ -83,9 +97,7 @@ static void set_number(char *field, size_t size, int64_t value, Buffer *pax, con
 {
     if (set_octal(field, size, (uint64_t)value))
         return;
-    char text[24];
-    snprintf(text, sizeof text, "%" PRId64, value);
-    add_record(pax, key, text);
+    add_number(pax, key, value);
     set_octal(field, size, 0);
 }
 
@@ -95,6 +107,36 @@ static void set_text(char *field, size_t size, const char *value, Buffer *pax, c
     memcpy(field, value, MIN(length, size));
     if (length > size)
         add_record(pax, key, value);
+}
+
+static void set_time(TarHeader *header, struct timespec time, Buffer *pax)
+{
+    if (time.tv_nsec == 0 || time.tv_sec < 0) {
+        set_number(header->mtime, sizeof header->mtime, time.tv_sec, pax, "mtime");
+        return;
+    }
+    char text[40];
+    snprintf(text, sizeof text, "%jd.%09ld", (intmax_t)time.tv_sec, time.tv_nsec);
+    add_record(pax, "mtime", text);
+    set_octal(header->mtime, sizeof header->mtime, (uint64_t)time.tv_sec);
+}
+
+static void add_extras(Buffer *pax, const TarEntry *entry)
+{
+    for (Reader xattrs = {entry->xattrs.data, entry->xattrs.length}; xattrs.left > 0;) {
+        char key[PATH_MAX];
+        snprintf(key, sizeof key, "SCHILY.xattr.%s", reader_string(&xattrs));
+        size_t size = reader_u32(&xattrs);
+        add_bytes(pax, key, xattrs.data, size);
+        xattrs.data += size;
+        xattrs.left -= size;
+    }
+    if (entry->sparse_version == 0)
+        return;
+    add_number(pax, "GNU.sparse.major", entry->sparse_version);
+    add_number(pax, "GNU.sparse.minor", 0);
+    add_record(pax, "GNU.sparse.name", entry->sparse_name);
+    add_number(pax, "GNU.sparse.realsize", entry->full_size);
 }
 
 static bool put_header(TarWriter *writer, TarHeader *header)
@@ -124,6 +166,37 @@ bool tar_write_header(TarWriter *writer, const TarEntry *entry)
     set_number(header.uid, sizeof header.uid, entry->uid, &pax, "uid");
     set_number(header.gid, sizeof header.gid, entry->gid, &pax, "gid");
     set_number(header.size, sizeof header.size, entry->size, &pax, "size");
-    set_number(header.mtime, sizeof header.mtime, entry->mtime.tv_sec, &pax, "mtime");
+    set_time(&header, entry->mtime, &pax);
+    add_extras(&pax, entry);
     return !pax.failed && (pax.length == 0 || put_pax(writer, &pax)) && put_header(writer, &header);
+}
+
+static void add_line(Buffer *map, uint64_t number)
+{
+    char text[24];
+    buffer_put(map, text, (size_t)snprintf(text, sizeof text, "%" PRIu64 "\n", number));
+}
+
+bool tar_write_sparse(TarWriter *writer, TarEntry *entry, int fd)
+{
+    const Reader all = {entry->extents.data, entry->extents.length};
+    auto_buffer map = {0};
+    uint64_t stored = 0;
+    add_line(&map, all.left / (2 * sizeof(uint64_t)));
+    for (Reader extents = all; extents.left > 0;) {
+        add_line(&map, reader_u64(&extents));
+        uint64_t length = reader_u64(&extents);
+        add_line(&map, length);
+        stored += length;
+    }
+    entry->size = (int64_t)(map.length + padding_after(map.length) + stored);
+    strcpy(entry->sparse_name, entry->name);
+    strcpy(entry->name, "GNUSparseFile.0/data");
+    bool ok = !map.failed && tar_write_header(writer, entry) &&
+              tar_write_bytes(writer, map.data, map.length);
+    /* Only the last extent can end within a block, so only that one is padded. */
+    for (Reader extents = all; ok && extents.left > 0;)
+        ok = lseek(fd, (off_t)reader_u64(&extents), SEEK_SET) >= 0 &&
+             tar_write_file(writer, fd, reader_u64(&extents));
+    return ok;
 }

@@ -1,0 +1,89 @@
+#include "prepare/portable.h"
+
+#include "base/text.h"
+#include "sandbox/command.h"
+
+static bool read_closed_network(const Field *field, json_t *value, void *member, GError **error)
+{
+    NetworkPolicy *policy = member;
+    bool read = read_network_policy(field, value, policy, error);
+    g_clear_pointer(&policy->allow_cidrs, g_strfreev);
+    return read;
+}
+
+static bool read_controls(const Field *field, json_t *value, void *member, GError **error)
+{
+    const char *name;
+    json_t *control;
+    if (!json_is_object(value))
+        return fail_type("a table", value, error);
+    json_object_foreach (value, name, control)
+        if (!json_get_string(control, "provider"))
+            return fail(error, ERROR_INVALID, "%s: it names no provider", name);
+    return read_json(field, value, member, error);
+}
+
+/* The keys are those of blueprint_to_json(). One that is not listed here never travels. */
+static const Field fields[] = {
+    FIELD(Blueprint, template, read_string),
+    FIELD(Blueprint, image, read_string),
+    FIELD(Blueprint, shell, read_string),
+    FIELD(Blueprint, services, read_services),
+    FIELD(Blueprint, controls, read_controls),
+    FIELD_AS("host_programs", Blueprint, machine.host_programs, read_bool),
+    FIELD_AS("cpu", Blueprint, machine.resources.cpu, read_number, CPU_RANGE),
+    FIELD_AS("memory", Blueprint, machine.resources.memory, read_size, MEMORY_RANGE),
+    FIELD_AS("pids", Blueprint, machine.resources.pids, read_integer, PIDS_RANGE),
+    FIELD_AS("network", Blueprint, machine.resources.network, read_closed_network),
+    FIELD_AS("best_effort", Blueprint, machine.best_effort, read_bool),
+    FIELD(Blueprint, promised, read_integer, .max = LIMIT_CPU | LIMIT_MEMORY | LIMIT_PIDS),
+    {0},
+};
+
+static json_t *portable_part(const json_t *settings)
+{
+    json_t *part = json_object();
+    for (const Field *field = fields; field->name; field++) {
+        json_t *value = json_object_get(settings, field->name);
+        bool is_unset = !value || json_is_null(value) ||
+                        (json_is_number(value) && json_number_value(value) == 0);
+        if (!is_unset)
+            json_object_set(part, field->name, value);
+    }
+    return part;
+}
+
+json_t *portable_write(const Blueprint *blueprint)
+{
+    json_auto_t *all = blueprint_to_json(blueprint);
+    json_object_del(json_object_get(all, "network"), "allow_cidrs");
+    json_auto_t *settings = portable_part(all);
+    g_autofree char *label = json_text(settings);
+    return json_pack("{s:s, s:o, s:[s], s:s, s:{s:s}}", "User", blueprint->user, "Env",
+                     json_from_strings(blueprint->env), "Cmd", blueprint->shell, "WorkingDir",
+                     blueprint->workdir, "Labels", SETTINGS_LABEL, label);
+}
+
+static bool read_label(Blueprint *blueprint, const char *label, GError **error)
+{
+    json_auto_t *all = json_parse_object(label, strlen(label), error);
+    json_auto_t *settings = portable_part(all);
+    if (all && fields_read(fields, settings, blueprint, error))
+        return true;
+    g_autofree char *quoting = error ? (*error)->message : NULL;
+    if (quoting)
+        (*error)->message = text_escape(quoting, "");
+    return fail_prefix(error, "the image's label " SETTINGS_LABEL ": ");
+}
+
+Blueprint *portable_read(const ImageConfig *config, GError **error)
+{
+    g_autoptr(Blueprint) blueprint = blueprint_new();
+    if ((config->settings && !read_label(blueprint, config->settings, error)) ||
+        !command_check(&(Command){.env = config->env}, error))
+        return NULL;
+    environment_add(&blueprint->env, config->env);
+    text_replace(&blueprint->user, config->user);
+    text_replace(&blueprint->workdir, config->workdir);
+    return g_steal_pointer(&blueprint);
+}
