@@ -10,11 +10,22 @@ from contextlib import suppress
 from typing import Any
 
 from .errors import Cancelled, SandboxError, SandboxTimeout
+from .jobs import Function, Work
 from .progress import listening
 from .sandbox import Sandbox
 
-_SAVED = {"snapshot", "cache"}
-_RECIPE = {"template", "image", "setup"}
+SAVED = {"snapshot", "cache"}
+RECIPE = {"template", "image", "setup"}
+
+
+def overridden(options: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A pool's options, with those of one task laid over them."""
+    replaced = SAVED if overrides.keys() & {"template", "image"} else set()
+    if overrides.keys() & SAVED:
+        replaced = SAVED | RECIPE
+    kept = {key: value for key, value in options.items() if key not in replaced}
+    env = {**(kept.get("env") or {}), **(overrides.get("env") or {})}
+    return kept | dict(overrides) | {"env": env}
 
 
 class Lease(Sandbox):
@@ -59,9 +70,13 @@ class Stock:
         """A clean sandbox. A warm one serves unless `overrides` asks for something else."""
         sandbox = self._claim(timeout, prefer_warm=not overrides)
         if sandbox is None or overrides or not self._put_to_use(sandbox):
-            sandbox = self._create(self._options_with(overrides), in_place_of=sandbox)
+            sandbox = self._create(overridden(self._options, overrides), in_place_of=sandbox)
         self._refill()
         return sandbox
+
+    def work(self, fn: Function) -> Work:
+        """What does a job of `fn`, in a sandbox of its own."""
+        return lambda job: job.call(fn, self.take(None, job.task.options))
 
     def close(self) -> None:
         """Delete every sandbox, and wait for those that are on their way in or out."""
@@ -75,14 +90,6 @@ class Stock:
             self._release(sandbox)
         with self._changed:
             self._changed.wait_for(lambda: not self._slots_taken)
-
-    def _options_with(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
-        replaced = _SAVED if overrides.keys() & {"template", "image"} else set()
-        if overrides.keys() & _SAVED:
-            replaced = _SAVED | _RECIPE
-        kept = {key: value for key, value in self._options.items() if key not in replaced}
-        env = {**(kept.get("env") or {}), **(overrides.get("env") or {})}
-        return kept | dict(overrides) | {"env": env}
 
     def _claim(self, timeout: float | None, prefer_warm: bool) -> Lease | None:
         """A warm sandbox with its slot, or None and an empty slot."""
