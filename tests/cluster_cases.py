@@ -23,17 +23,26 @@ import hutch
 from harness import ROOT, Hutch, eventually
 from hutch import Pool, Task
 from image_layouts import Layout, base_layer, file, layer
+from test_gpus import driver as nvidia  # noqa: F401
+from test_gpus import furnish
 
 assert [name for _, name in socket.if_nameindex()] == ["lo"], "run test_cluster.py instead"
 
 
 @pytest.fixture(scope="module")
-def cluster(programs):
-    """Two nodes of one CPU each. They and the driver each have a home of their own."""
+def cluster(programs, nvidia):  # noqa: F811
+    """Two nodes of one CPU each. They and the driver each have a home of their own.
+
+    The first has the stand-in GPUs, of which Ray is given one. The second's hutchd is not started.
+    """
     with contextlib.ExitStack() as stack:
         patch = stack.enter_context(pytest.MonkeyPatch.context())
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hutch-test-"))
-        driver, *homes = (stack.enter_context(contextlib.closing(Hutch(programs))) for _ in "123")
+        driver, *homes = (
+            stack.enter_context(contextlib.closing(Hutch(programs, env=env)))
+            for env in (None, nvidia, None)
+        )
+        furnish(homes[0])
         settings = {
             "HOME": folder,
             "HUTCH_HOME": str(driver.start().home),
@@ -50,10 +59,11 @@ def cluster(programs):
         patch.setattr(Node, "start_api_server", lambda *arguments, **options: None)
         nodes = Cluster(shutdown_at_exit=False)
         stack.callback(nodes.shutdown)
-        for home in homes:
+        for home, gpus in zip(homes, ["1", ""], strict=True):
             home.node = nodes.add_node(
                 node_ip_address="127.0.0.1",
-                env_vars={"HUTCH_HOME": str(home.home)},
+                env_vars={"HUTCH_HOME": str(home.home), "CUDA_VISIBLE_DEVICES": gpus},
+                num_gpus=len(gpus),
                 memory=1 << 30,
                 no_monitor=True,
                 include_log_monitor=False,
@@ -132,6 +142,16 @@ class TestOnePool:
         ((assigned, limits),) = pool.map(task, [Task(0, memory="64MiB", limits="best-effort")])
         assert assigned == {"CPU": 1, "memory": 64 << 20}
         assert limits["memory"]["value"] == 64 << 20
+
+    def test_a_templates_gpu_and_ranges_hold_on_the_node(self, pool, tmp_path):
+        (tmp_path / "t.toml").write_text(
+            'extends = "host"\n[resources]\ngpu = true\nnetwork = { allow_cidrs = ["10.1.0.0/16"] }'
+        )
+        ((devices, network),) = pool.map(
+            lambda env, _: (env.run("echo /dev/nvidia?").stdout, env.info["network"]),
+            [Task(0, template=tmp_path / "t.toml")],
+        )
+        assert (devices, network["allow_cidrs"]) == ("/dev/nvidia0\n", ["10.1.0.0/16"])
 
     def test_a_functions_exceptions_come_back_as_they_are(self, pool):
         class Picky(Exception):

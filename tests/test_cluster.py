@@ -49,6 +49,7 @@ def test_bad_engines_are_refused(options):
         ({"cpu": 0.5, "memory": "1.5 GiB"}, {"num_cpus": 0.5, "memory": 3 << 29}),
         ({"cpu": 1.5, "memory": "64MB"}, {"num_cpus": 2, "memory": 64_000_000}),
         ({"memory": "8g", "gpu": True}, {"num_cpus": 1, "memory": 8 << 30, "num_gpus": 1}),
+        ({"gpu": hutch.GPU()}, {"num_cpus": 1, "num_gpus": 1}),
         ({"gpu": "H100"}, {"num_cpus": 1, "num_gpus": 1, "accelerator_type": "H100"}),
     ],
 )
@@ -56,7 +57,10 @@ def test_options_become_resources(options, reserved):
     assert reservation(options) == reserved
 
 
-@pytest.mark.parametrize("options", [{"gpu": 0}, {"gpu": "GPU-12ab"}, {"memory": "8"}, {"cpu": 0}])
+@pytest.mark.parametrize(
+    "options",
+    [{"gpu": 0}, {"gpu": hutch.GPU(shared=True)}, {"gpu": "GPU-12ab"}, {"memory": "8"}, {"cpu": 0}],
+)
 def test_what_ray_cannot_reserve_is_refused(options):
     with pytest.raises(hutch.InvalidArgument):
         reservation(options)

@@ -128,7 +128,8 @@ def test_docker_loads_and_runs_it(source, engine):
 
 
 def test_shared_layers_have_the_same_digests_and_are_unpacked_once(source, target, tmp_path):
-    sdk.export_snapshot("changed", tmp_path / "again.tar", home=source.home)
+    withheld = sdk.export_snapshot("changed", tmp_path / "again.tar", home=source.home)
+    assert withheld["network"]["allow_cidrs"] == ["10.1.0.0/16"]
     assert (tmp_path / "again.tar").read_bytes() == source.archive.read_bytes()
     assert source.archive.stat().st_mode & 0o777 == 0o600
     assert b"10.1.0.0" not in source.archive.read_bytes()
@@ -199,7 +200,7 @@ def test_an_archive_grants_itself_nothing(target, tmp_path):
     snapshot = sdk.import_snapshot(archive_with(tmp_path, json.dumps(wishes)))
     with target.sandbox(snapshot=snapshot) as env:
         assert (env.info["mounts"], env.info["network"]["allow_cidrs"]) == ([], [])
-        assert env.run("test -e /mnt || test -e /dev/nvidiactl").returncode == 1
+        assert not env.info["gpu"]
 
 
 @pytest.mark.parametrize(

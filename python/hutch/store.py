@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -64,9 +65,14 @@ def remove_snapshot(snapshot: str | Snapshot, *, home: Home | None = None) -> No
     _call(home, "DELETE", f"/v1/snapshots/{segment(snapshot_id(snapshot))}")
 
 
-def export_snapshot(snapshot: str | Snapshot, file: StrPath, *, home: Home | None = None) -> None:
-    """Write a snapshot's files and settings as an OCI archive, which appears once it is whole."""
-    _export({"snapshot": snapshot_id(snapshot)}, file, home)
+def export_snapshot(
+    snapshot: str | Snapshot, file: StrPath, *, home: Home | None = None
+) -> dict[str, Any]:
+    """Write a snapshot's files and settings as an OCI archive, which appears once it is whole.
+
+    Return the options that no archive may carry: its `gpu`, and a `network` with `allow_cidrs`.
+    """
+    return _export({"snapshot": snapshot_id(snapshot)}, file, home)
 
 
 def export_template(
@@ -77,18 +83,19 @@ def export_template(
     setup: StrPath | Setup | None = None,
     progress: Progress = True,
     home: Home | None = None,
-) -> None:
+) -> dict[str, Any]:
     """The same for a template, an image or both. What is missing is built first."""
     prepare(template, image=image, setup=setup, progress=progress, home=home)
-    _export(resolve({"template": template, "image": image, "setup": setup}), file, home)
+    return _export(resolve({"template": template, "image": image, "setup": setup}), file, home)
 
 
-def _export(origin: dict[str, Any], file: StrPath, home: Home | None) -> None:
+def _export(origin: dict[str, Any], file: StrPath, home: Home | None) -> dict[str, Any]:
     from .unpacking import save_file
 
     with complete(blocking_client(home).begin_json("POST", "/v1/export", origin)) as exchange:
         complete(exchange.answer())
         complete(save_file(exchange.read, host_path(file), 0o600))
+    return dict(json.loads(exchange.headers["hutch-withheld"]))
 
 
 def import_snapshot(

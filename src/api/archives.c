@@ -1,6 +1,7 @@
 #include "api/handlers.h"
 #include "prepare/export.h"
 #include "prepare/import.h"
+#include "prepare/portable.h"
 #include "sandbox/snapshot.h"
 
 typedef struct {
@@ -48,7 +49,12 @@ bool post_export(Request *request, GError **error)
                                : NULL;
     g_free(origin.snapshot);
     recipe_clear(&origin.recipe);
-    Export *export = blueprint ? export_open(api->store, blueprint, wait, error) : NULL;
+    if (!blueprint)
+        return false;
+    json_auto_t *withheld = portable_withheld(blueprint);
+    g_autofree char *header = json_text(withheld);
+    request_add_response_header(request, "Hutch-Withheld", header);
+    Export *export = export_open(api->store, blueprint, wait, error);
     return export && respond_stream(request, "application/x-tar",
                                     (BodySource){read_export, (GDestroyNotify)export_free, export});
 }

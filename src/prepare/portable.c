@@ -64,6 +64,14 @@ json_t *portable_write(const Blueprint *blueprint)
                      blueprint->workdir, "Labels", SETTINGS_LABEL, label);
 }
 
+json_t *portable_withheld(const Blueprint *blueprint)
+{
+    const Resources *resources = &blueprint->machine.resources;
+    char **ranges = resources->network.allow_cidrs;
+    return json_pack("{s:o*, s:o*}", "gpu", gpu_wish_to_json(&resources->gpu), "network",
+                     ranges && *ranges ? network_policy_to_json(&resources->network) : NULL);
+}
+
 static bool read_label(Blueprint *blueprint, const char *label, GError **error)
 {
     json_auto_t *all = json_parse_object(label, strlen(label), error);

@@ -32,10 +32,11 @@ _run_task: Any = ray.remote(max_retries=0)(run_task)
 _Keeper: Any = ray.remote(num_cpus=0)(Keeper)
 
 
-def _check(options: Mapping[str, Any]) -> dict[str, Any]:
+def _check(options: Mapping[str, Any]) -> None:
+    """Refuse what can be, before a build."""
     if "runner" in options or options.get("provider", "native") != "native":
         raise InvalidArgument('a pool on Ray has only the provider "native"')
-    return reservation(options)
+    reservation(options)
 
 
 class Cluster:
@@ -91,10 +92,11 @@ class Cluster:
 
     def _do(self, fn: ray.ObjectRef[bytes], job: Job) -> Any:
         options = overridden(self._options, job.task.options)
-        task = _run_task.options(**_check(options))
+        _check(options)
         value = dump(job.task.value, "the task's value")
         parcel = self._parcels.get(options)
-        there = {key: options[key] for key in options.keys() - _DRIVERS_OWN}
+        there = parcel.withheld | {key: options[key] for key in options.keys() - _DRIVERS_OWN}
+        task = _run_task.options(**reservation(there))
         arguments = (fn, value, there | {"snapshot": parcel.name}, job.timeout)
         for retries_left in reversed(range(self._retries + 1)):
             try:

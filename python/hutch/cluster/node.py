@@ -35,10 +35,8 @@ def _has(snapshot: str) -> bool:
 
 
 def _with_assigned_gpu(options: dict[str, Any]) -> dict[str, Any]:
-    if not options.get("gpu"):
-        return options
-    gpu = str(ray.get_gpu_ids()[0])
-    return options | {"gpu": int(gpu) if gpu.isdigit() else gpu}
+    assigned = ray.get_gpu_ids()
+    return options | {"gpu": assigned[0] if assigned else False}
 
 
 def _perform(fn: bytes, value: bytes, options: dict[str, Any], timeout: float | None) -> Any:

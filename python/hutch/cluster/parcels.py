@@ -28,6 +28,7 @@ class Parcel:
 
     name: str
     pieces: list[ray.ObjectRef[bytes]]
+    withheld: dict[str, Any]  # options that no archive carries, and so each task gives again
 
 
 class Parcels:
@@ -75,17 +76,20 @@ class Parcels:
         with tempfile.TemporaryDirectory(prefix="hutch-") as folder:
             path = os.path.join(folder, "archive.tar")
             if "snapshot" in origin:
-                export_snapshot(origin["snapshot"], path, home=self._home)
+                withheld = export_snapshot(origin["snapshot"], path, home=self._home)
             else:
-                self._export_recipe(origin, path, options)
+                withheld = self._export_recipe(origin, path, options)
             with self._storing:
-                return Parcel(self.prefix + secrets.token_hex(8), list(self._store(path)))
+                pieces = list(self._store(path))
+        return Parcel(self.prefix + secrets.token_hex(8), pieces, withheld)
 
-    def _export_recipe(self, recipe: dict[str, Any], path: str, options: Mapping[str, Any]) -> None:
+    def _export_recipe(
+        self, recipe: dict[str, Any], path: str, options: Mapping[str, Any]
+    ) -> dict[str, Any]:
         arguments = {"template": None, "progress": options.get("progress", True)} | recipe
         if options.get("refresh"):
             prepare(refresh=True, home=self._home, **arguments)
-        export_template(file=path, home=self._home, **arguments)
+        return export_template(file=path, home=self._home, **arguments)
 
     def _store(self, path: str) -> Iterator[ray.ObjectRef[bytes]]:
         with open(path, "rb") as file, tarfile.open(fileobj=file) as archive:

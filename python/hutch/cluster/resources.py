@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InvalidArgument
+from ..values import GPU
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i|ib|b)?|b|bytes?)\s*", re.IGNORECASE)
 
@@ -23,11 +24,19 @@ def _bytes(size: object) -> int:
 
 
 def _gpu(gpu: object) -> dict[str, Any]:
-    if gpu is True:
-        return {"num_gpus": 1}
-    if not isinstance(gpu, str) or gpu.isdigit() or gpu.startswith(("GPU-", "MIG-")):
-        raise InvalidArgument(f"gpu: Ray chooses the card, so give True or a model, not {gpu!r}")
-    return {"num_gpus": 1, "accelerator_type": gpu}
+    wish = (
+        vars(gpu) if isinstance(gpu, GPU) else gpu if isinstance(gpu, Mapping) else {"model": gpu}
+    )
+    model = "any" if wish.get("model") is None else str(wish["model"]).strip()
+    if model.lower() in ("false", "none"):
+        return {}
+    if wish.get("shared") or model.isdigit() or model.upper().startswith("GPU-"):
+        raise InvalidArgument(
+            "gpu: Ray gives a task a whole card of its choice; give True or a model"
+        )
+    return {"num_gpus": 1} | (
+        {} if model.lower() in ("true", "any") else {"accelerator_type": model}
+    )
 
 
 def reservation(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,5 +47,4 @@ def reservation(options: Mapping[str, Any]) -> dict[str, Any]:
     resources = {"num_cpus": cpu if cpu < 1 else math.ceil(cpu)}  # Ray splits only one CPU
     if "memory" in options:
         resources["memory"] = _bytes(options["memory"])
-    gpu = options.get("gpu", False)
-    return resources if gpu is False else resources | _gpu(gpu)
+    return resources | _gpu(options.get("gpu", False))
