@@ -34,6 +34,7 @@ static const Field fields[] = {
     FIELD_AS("cpu", Blueprint, machine.resources.cpu, read_number, CPU_RANGE),
     FIELD_AS("memory", Blueprint, machine.resources.memory, read_size, MEMORY_RANGE),
     FIELD_AS("pids", Blueprint, machine.resources.pids, read_integer, PIDS_RANGE),
+    FIELD_AS("disk", Blueprint, machine.resources.disk, read_size, DISK_RANGE),
     FIELD_AS("network", Blueprint, machine.resources.network, read_closed_network),
     FIELD_AS("best_effort", Blueprint, machine.best_effort, read_bool),
     FIELD(Blueprint, promised, read_integer, .max = LIMIT_CPU | LIMIT_MEMORY | LIMIT_PIDS),

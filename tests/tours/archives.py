@@ -1,7 +1,7 @@
 def tour(call, hutch):
     archive = call("POST /v1/export", {"template": "host"})
     call.fails("forbidden", "POST /v1/import", archive)
-    call("POST /v1/import", archive, name="toured", replace=False, host_programs=True)
-    assert call("POST /v1/export", {"snapshot": "toured"}) == archive
-    call.fails("invalid", "POST /v1/export", {"snapshot": "toured", "template": "host"})
-    call("DELETE /v1/snapshots/{snapshot}", snapshot="toured")
+    snapshot = call("POST /v1/import", archive, replace=False, host_programs=True)["id"]
+    assert call("POST /v1/export", {"snapshot": snapshot}) == archive
+    call.fails("invalid", "POST /v1/export", {"snapshot": snapshot, "template": "host"})
+    call("DELETE /v1/snapshots/{snapshot}", snapshot=snapshot)
