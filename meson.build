@@ -100,7 +100,7 @@ install_data('src/tool/kernel.py', 'src/tool/shell.sh', install_dir: data / 'too
 install_subdir('plugin', install_dir: data)
 
 # Plugins in Python run on this copy of the SDK, whichever Python that is.
-install_subdir('python', install_dir: data, exclude_directories: ['hutch/__pycache__', 'hutch/plugin/__pycache__'])
+install_subdir('python', install_dir: data, exclude_directories: ['hutch/__pycache__', 'hutch/cluster/__pycache__', 'hutch/plugin/__pycache__'])
 
 if get_option('python')
   python = import('python').find_installation(pure: false)

@@ -731,6 +731,41 @@ paths:
         "200": {$ref: "#/components/responses/Snapshot"}
         default: {$ref: "#/components/responses/Error"}
     delete: {summary: Forget a snapshot; sandboxes made from it are unharmed, responses: *done}
+  /v1/export:
+    post:
+      summary: Download a snapshot, or else a template, as an OCI archive
+      description: What is missing of a template is built first. With an empty body it is the default one.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                snapshot: {type: string, description: An id or a name; it excludes the other keys}
+                template: {type: string}
+                image: {type: string}
+                setup: {$ref: "#/components/schemas/Setup"}
+      responses:
+        "200":
+          description: Chunked as a file is
+          headers:
+            Hutch-Withheld:
+              description: JSON with the `gpu`, and a `network` that has `allow_cidrs`, which no archive carries
+              schema: {type: string}
+          content: {application/x-tar: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/import:
+    post:
+      summary: Make a snapshot of an OCI or `docker save` archive, plain or in gzip or zstd
+      parameters:
+        - {name: name, in: query, schema: {type: string}}
+        - {name: replace, in: query, description: Take the name from the snapshot that has it, schema: {type: boolean}}
+        - {name: host_programs, in: query, description: Admit one that was made on the template `host`, schema: {type: boolean}}
+      requestBody: {content: {application/x-tar: {}}}
+      responses:
+        "201": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
 
   /v1/templates:
     get:

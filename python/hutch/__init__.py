@@ -14,6 +14,7 @@ from .endpoint import Endpoint
 from .errors import (
     CacheMiss,
     Cancelled,
+    ClusterError,
     CommandError,
     CommandTimeout,
     Conflict,
@@ -45,13 +46,26 @@ from .errors import (
 )
 from .files import AsyncFiles, Files
 from .gamepad import AsyncGamepad, Gamepad, GamepadState
+from .jobs import Task
 from .options import ExecOptions, RunOptions, SandboxOptions
-from .pool import Pool, Task
+from .pool import Pool
 from .process import AsyncProcess, Process
 from .results import Attachment, ToolResult
 from .sandbox import Sandbox
 from .session import AsyncSession, Session, Skill
-from .store import gc, images, prepare, pull, remove_image, remove_snapshot, snapshots, templates
+from .store import (
+    export_snapshot,
+    export_template,
+    gc,
+    images,
+    import_snapshot,
+    prepare,
+    pull,
+    remove_image,
+    remove_snapshot,
+    snapshots,
+    templates,
+)
 from .values import (
     GPU,
     CommandResult,
@@ -81,6 +95,7 @@ __all__ = [
     "Browser",
     "CacheMiss",
     "Cancelled",
+    "ClusterError",
     "CommandError",
     "CommandResult",
     "CommandTimeout",
@@ -144,8 +159,11 @@ __all__ = [
     "UnsafeArchive",
     "UnsupportedFeature",
     "Window",
+    "export_snapshot",
+    "export_template",
     "gc",
     "images",
+    "import_snapshot",
     "prepare",
     "pull",
     "remove_image",

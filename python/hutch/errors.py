@@ -128,6 +128,12 @@ class OperationUnknown(SandboxError, ConnectionError):
     code = "disconnected"
 
 
+class ClusterError(SandboxError):
+    """Ray lost a task's node or worker, or could not run it. The task may have run in part."""
+
+    code = "cluster_failed"
+
+
 class UnsafeArchive(SandboxError):
     """A download is malformed, or would write outside its destination or through a link."""
 

@@ -20,6 +20,9 @@ void add_access_checks(const Api *api, json_t *checks);
 Handler get_tokens, post_token, delete_token, get_listener, put_listener, get_config, patch_config,
     get_whoami, get_audit;
 
+/* archives.c */
+Handler post_export, post_import;
+
 /* daemon.c */
 Handler get_daemon, get_doctor, post_shutdown, post_gc;
 

@@ -3,6 +3,7 @@ api = declare_dependency(
     'api',
     files(
       'access.c',
+      'archives.c',
       'bay/browser.c',
       'bay/execution.c',
       'bay/files.c',

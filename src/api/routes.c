@@ -83,6 +83,8 @@ const Route api_routes[] = {
     {"GET", "/v1/snapshots", get_snapshots},
     {"GET", "/v1/snapshots/{snapshot}", get_snapshot},
     {"DELETE", "/v1/snapshots/{snapshot}", delete_snapshot},
+    {"POST", "/v1/export", post_export, TAKES_BODY},
+    {"POST", "/v1/import", post_import, TAKES_QUERY | TAKES_STREAM},
 
     {"GET", "/v1/templates", get_templates, FOR_USERS},
     {"POST", "/v1/templates/prepare", post_prepare, TAKES_BODY},

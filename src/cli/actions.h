@@ -50,6 +50,9 @@ Action do_cp;
 bool check_removal(const Invocation *invocation, GError **error);
 Action do_snapshot, do_snapshots, do_setup, do_templates, do_pull, do_images, do_gc;
 
+/* archives.c */
+Action do_export, do_import;
+
 /* access.c */
 Action do_token, do_whoami, do_audit;
 

@@ -159,6 +159,15 @@ const Command commands[] = {
      LISTING_OPTIONS | WITH(REMOVE),
      .examples = "hutch snapshots\n"
                  "hutch snapshots --rm ready"},
+    {"export", "[SNAPSHOT] FILE", "Write a snapshot or a template as an OCI archive", do_export, 1,
+     2, WITH(TEMPLATE) | WITH(IMAGE) | WITH(SETUP) | WITH(INPUT),
+     .details = "It holds the files and settings, variables included, and no process memory.",
+     .examples = "hutch export ready ready.tar\n"
+                 "hutch export --template ./web.toml - | docker load"},
+    {"import", "FILE", "Make a snapshot of an OCI archive, and print its id", do_import, 1, 1,
+     WITH(SNAPSHOT_NAME) | WITH(REPLACE) | WITH(HOST_PROGRAMS) | WITH(JSON),
+     .examples = "hutch import ready.tar --name ready\n"
+                 "ssh build hutch export ready - | hutch import - --name ready"},
     {"fork", "ID", "Make independent copies of a sandbox, and print their ids", do_fork, 1, 1,
      WITH(COPIES) | WITH(TTL) | WITH(JSON), .examples = "hutch fork dev --count 8 --ttl 1h"},
     {"setup", "[ID SCRIPT]", "Build a template ahead of time, or run a script in a sandbox",

@@ -5,6 +5,7 @@ cli = declare_dependency(
       'access.c',
       'admin.c',
       'api.c',
+      'archives.c',
       'browser.c',
       'caller.c',
       'candidates.c',

@@ -88,6 +88,8 @@ const Option options[OPTION_COUNT] = {
                               value_text, "name"},
     [OPTION_REPLACE] = {"--replace", 0, NULL, "take the name from the snapshot that has it", NULL,
                         "replace"},
+    [OPTION_HOST_PROGRAMS] = {"--host-programs", 0, NULL,
+                              "let one from the template `host` see this machine's programs"},
     [OPTION_COPIES] = {"--count", 'n', "N", "how many copies (default: 1)", value_count, "count"},
     [OPTION_BUDGET] = {"--budget", 0, "SIZE",
                        "shrink the layers to this; 0 drops all that is cached", value_size,

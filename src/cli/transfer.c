@@ -38,7 +38,7 @@ static bool pump(Source source, Sink sink)
 
 static bool fail_download(const Place *from, GError **error)
 {
-    if (errno != ECONNRESET)
+    if (errno != ECONNRESET || !from->sandbox)
         return fail_connection(error);
     return fail(error, ERROR_GUEST,
                 "the copy of %s:%s was cut short: the sandbox ended, or could not read all of it",
@@ -80,22 +80,28 @@ static bool send_from_host(const Place *from, const char *top, Http *upload, GEr
 }
 
 /* A failure on our side hangs up before the last chunk, so the sandbox keeps its older file. */
+bool transfer_body(Http *http, const char *request, const Place *from, const char *top,
+                   GError **error)
+{
+    if (!api_send(http, request, "Transfer-Encoding: chunked\r\n", NULL, error))
+        return false;
+    g_autoptr(GError) failure = NULL;
+    if ((from->sandbox ? send_from_sandbox : send_from_host)(from, top, http, &failure)) {
+        http_end_chunks(http);
+    } else if (!http->broken) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    return api_await_answer(http, error);
+}
+
 static bool upload(const Place *from, const Place *to, const char *top, GError **error)
 {
     g_autofree char *query =
         top || to->kind != PLACE_MISSING ? g_strdup("") : g_strdup_printf("&mode=%o", from->mode);
     g_autofree char *request = place_request(to, "PUT", top ? "archive" : "files", query);
     auto_http http = HTTP_CLOSED;
-    if (!api_send(&http, request, "Transfer-Encoding: chunked\r\n", NULL, error))
-        return false;
-    g_autoptr(GError) failure = NULL;
-    if ((from->sandbox ? send_from_sandbox : send_from_host)(from, top, &http, &failure)) {
-        http_end_chunks(&http);
-    } else if (!http.broken) {
-        g_propagate_error(error, g_steal_pointer(&failure));
-        return false;
-    }
-    return api_await_answer(&http, error);
+    return transfer_body(&http, request, from, top, error);
 }
 
 static bool download_into(Http *http, const Place *from, int fd, const char *name, GError **error)
@@ -155,19 +161,28 @@ static bool save_folder(Http *http, const Place *from, const Place *to, GError *
                                to->path, failure.message);
 }
 
+static bool save(Http *http, const Place *from, const Place *to, bool is_folder, GError **error)
+{
+    if (!to->path)
+        return download_into(http, from, STDOUT_FILENO, "stdout", error);
+    /* A signal ends us only after the partial file has been removed. */
+    HeldSignals held = signals_hold(false);
+    http->interrupt = held.fd;
+    bool done = (is_folder ? save_folder : save_file)(http, from, to, error);
+    signals_release(&held);
+    return done;
+}
+
+bool transfer_answer(Http *http, const Place *from, const Place *to, GError **error)
+{
+    return save(http, from, to, false, error);
+}
+
 static bool download(const Place *from, const Place *to, const char *top, GError **error)
 {
     auto_http http = HTTP_CLOSED;
-    if (!open_download(&http, from, top && to->path ? "." : top, error))
-        return false;
-    if (!to->path)
-        return download_into(&http, from, STDOUT_FILENO, "stdout", error);
-    /* A signal ends us only after the partial file has been removed. */
-    HeldSignals held = signals_hold(false);
-    http.interrupt = held.fd;
-    bool done = (top ? save_folder : save_file)(&http, from, to, error);
-    signals_release(&held);
-    return done;
+    return open_download(&http, from, top && to->path ? "." : top, error) &&
+           save(&http, from, to, top != NULL, error);
 }
 
 bool transfer_file(const Place *from, const Place *to, GError **error)

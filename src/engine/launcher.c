@@ -200,3 +200,43 @@ bool launcher_remove(Launcher *launcher, const char *path, GError **error)
     char *paths[] = {(char *)path, NULL};
     return launcher_tree(launcher, ORDER_REMOVE, &(TreeOrder){paths}, NULL, error);
 }
+
+struct PackedTree {
+    int pipe, answer;
+};
+
+PackedTree *launcher_pack(Launcher *launcher, const char *folder, GError **error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno_null(error, "cannot make a pipe");
+    auto_fd ours = ends[0];
+    auto_fd theirs = ends[1];
+    auto_buffer frame = {0};
+    fcntl(ours, F_SETPIPE_SZ, 1 << 20);
+    record_put(&frame, ORDER_PACK, tree_order_members,
+               &(TreeOrder){(char *[]){(char *)folder, NULL}});
+    int answer = send_order(launcher, &frame, theirs, error);
+    if (answer < 0)
+        return NULL;
+    PackedTree *tree = g_new(PackedTree, 1);
+    *tree = (PackedTree){fd_steal(&ours), answer};
+    return tree;
+}
+
+void packed_tree_free(PackedTree *tree)
+{
+    if (!tree)
+        return;
+    fd_close(&tree->pipe);
+    fd_close(&tree->answer);
+    g_free(tree);
+}
+
+ssize_t packed_tree_read(PackedTree *tree, void *data, size_t size, Wait wait, GError **error)
+{
+    ssize_t got = wait_sleep(wait, 0) ? fd_read(tree->pipe, data, size, wait) : -1;
+    if (got < 0)
+        error_set_errno(error, "cannot read a layer");
+    return got != 0 || receive_answer(tree->answer, NULL, NULL, error) ? got : -1;
+}

@@ -6,6 +6,7 @@
 
 #include "engine/ids.h"
 #include "engine/orders.h"
+#include "wire/wait.h"
 
 typedef struct Launcher Launcher;
 
@@ -37,3 +38,12 @@ bool launcher_tree(Launcher *launcher, OrderType type, const TreeOrder *order, u
                    GError **error);
 
 bool launcher_remove(Launcher *launcher, const char *path, GError **error);
+
+/* A layer's folder as a tar stream. This order alone may be abandoned, by freeing it. */
+typedef struct PackedTree PackedTree;
+
+PackedTree *launcher_pack(Launcher *launcher, const char *folder, GError **error);
+void packed_tree_free(PackedTree *tree);
+
+/* As read(2). The end is reported only if the stream was whole. */
+ssize_t packed_tree_read(PackedTree *tree, void *data, size_t size, Wait wait, GError **error);

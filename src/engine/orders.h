@@ -30,6 +30,7 @@ typedef enum {
     ORDER_FORMAT_DISK, /* makes a filesystem in the image `from` */
     ORDER_MOUNT_DISK,  /* mounts that at `to`, where hutchd sees it too */
     ORDER_UNMOUNT_DISK,
+    ORDER_PACK,        /* takes a pipe, and writes the layer `from` to it as an OCI layer */
     ORDER_START_LOCAL, /* LocalOrder. DONE brings hutch-guest's pidfd. */
     ORDER_COUNT,
 

@@ -33,6 +33,7 @@ static OrderHandler *const handlers[ORDER_COUNT] = {
     [ORDER_FORMAT_DISK] = order_format_disk,
     [ORDER_MOUNT_DISK] = order_mount_disk,
     [ORDER_UNMOUNT_DISK] = order_unmount_disk,
+    [ORDER_PACK] = order_pack,
     [ORDER_START_LOCAL] = order_start_local,
 };
 

@@ -17,6 +17,6 @@ executable(
     'worker.c',
   ),
   # It forks twice for each sandbox, and a fork copies every library's mappings.
-  dependencies: [auth, engine, tree, quick_start, dependency('libseccomp', version: '>= 2.5', static: true)],
+  dependencies: [auth, engine, tar, quick_start, dependency('libseccomp', version: '>= 2.5', static: true)],
   install: true,
 )

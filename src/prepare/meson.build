@@ -4,9 +4,12 @@ prepare = declare_dependency(
     files(
       'build.c',
       'debian.c',
+      'export.c',
       'flight.c',
+      'import.c',
       'log.c',
       'options.c',
+      'portable.c',
       'prepare.c',
       'pull.c',
       'setup.c',

@@ -50,8 +50,10 @@ static json_t *describe(const json_t *record)
         "created_at", json_from_time(json_integer_value(json_object_get(record, "created_at"))));
 }
 
-static bool check_name(Store *store, const char *name, bool replace, GError **error)
+bool snapshot_check_name(Store *store, const char *name, bool replace, GError **error)
 {
+    if (!name)
+        return true;
     g_autoptr(Layer) layer = NULL;
     json_auto_t *rival = catalog_find(store->snapshots, name, &layer);
     if (rival && (!replace || g_str_equal(name, json_get_string(rival, "id"))))
@@ -64,9 +66,13 @@ json_t *snapshot_take(Sandbox *sandbox, const char *name, bool replace, Wait wai
 {
     Store *store = sandbox->registry->store;
     g_autoptr(Blueprint) blueprint =
-        !name || check_name(store, name, replace, error) ? capture(sandbox, wait, error) : NULL;
-    if (!blueprint)
-        return NULL;
+        snapshot_check_name(store, name, replace, error) ? capture(sandbox, wait, error) : NULL;
+    return blueprint ? snapshot_keep(store, blueprint, name, replace, error) : NULL;
+}
+
+json_t *snapshot_keep(Store *store, Blueprint *blueprint, const char *name, bool replace,
+                      GError **error)
+{
     g_autofree char *id = id_new();
     text_replace(&blueprint->snapshot, id);
     g_clear_pointer(&blueprint->machine.mounts, g_array_unref);

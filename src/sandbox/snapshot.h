@@ -8,6 +8,11 @@ json_t *snapshot_take(Sandbox *sandbox, const char *name, bool replace, Wait wai
 json_t *snapshot_describe(Store *store, const char *name, GError **error);
 json_t *snapshot_list(Store *store);
 
+/* The first and last steps of snapshot_take(), for layers that came from elsewhere. */
+bool snapshot_check_name(Store *store, const char *name, bool replace, GError **error);
+json_t *snapshot_keep(Store *store, Blueprint *blueprint, const char *name, bool replace,
+                      GError **error);
+
 /* What to make a sandbox from. It has all of its source's settings but the mounts. */
 Blueprint *snapshot_restore(Store *store, const char *name, GError **error);
 

@@ -13,7 +13,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "tree/walk.h"
+#include "tree/layer.h"
 #include "tree/xattrs.h"
 #include "wire/fd.h"
 
@@ -154,7 +154,12 @@ static bool hide_whiteouts(int folder)
     return fsetxattr(folder, OVERLAY_XATTR("origin"), "", 0, 0) == 0;
 }
 
-static bool is_opaque(int folder)
+bool is_whiteout(const Walk *walk)
+{
+    return is_device_whiteout(walk) || is_xattr_whiteout(walk);
+}
+
+bool is_opaque(int folder)
 {
     char mark = 0;
     return fgetxattr(folder, OVERLAY_XATTR("opaque"), &mark, 1) == 1 && mark == 'y';
