@@ -8,10 +8,6 @@ enum {
     QUALITY = 85,
 };
 
-static const char *const formats[] = {"png", "jpeg", "raw", NULL};
-static const char *const media_types[FORMAT_NONE + 1] = {"image/png", "image/jpeg",
-                                                         "application/octet-stream"};
-
 typedef struct {
     json_t *action;
     double scale;
@@ -30,7 +26,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
 #define SCALE_FIELD FIELD(Arguments, scale, read_number, .min = 0.01, .max = 1)
 #define PICTURE_FIELDS                                                                             \
-    SCALE_FIELD, FIELD(Arguments, format, read_choice, .choices = formats),                        \
+    SCALE_FIELD, FIELD(Arguments, format, read_choice, .choices = format_names),                   \
         FIELD(Arguments, quality, read_integer, .min = 1, .max = 100)
 
 static Act act_from(const Arguments *arguments)
@@ -68,7 +64,7 @@ static bool perform(const ControlCall *call, const Act *act, const Script *scrip
     if (!link_act(call->sandbox, act, script, &report, &result->data, call->wait, error))
         return false;
     result->value = report_to_json(&report, act);
-    result->media_type = g_strdup(media_types[act->format]);
+    result->media_type = g_strdup(format_media_types[act->format]);
     return true;
 }
 

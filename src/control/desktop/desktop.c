@@ -30,8 +30,8 @@ static bool read_resolution(G_GNUC_UNUSED const Field *field, json_t *value, voi
             fail_prefix(error, "the height: "));
 }
 
-static bool ignore(G_GNUC_UNUSED const Field *field, G_GNUC_UNUSED json_t *value,
-                   G_GNUC_UNUSED void *member, G_GNUC_UNUSED GError **error)
+bool read_nothing(G_GNUC_UNUSED const Field *field, G_GNUC_UNUSED json_t *value,
+                  G_GNUC_UNUSED void *member, G_GNUC_UNUSED GError **error)
 {
     return true;
 }
@@ -44,15 +44,15 @@ bool desktop_config_read(json_t *config, DesktopConfig *settings, GError **error
         {0},
     };
     static const Field fields[] = {
-        {"provider", ignore},
+        {"provider", read_nothing},
         FIELD(DesktopConfig, resolution, read_resolution),
         FIELD(DesktopConfig, tool_scale, read_number, .min = 0.01, .max = 1),
         FIELD(DesktopConfig, vnc, read_struct, .fields = vnc_fields),
         /* Sandweave's. Here the template's services choose the server, and say when it is ready. */
-        {"backend", ignore},
-        {"initial_overview", ignore},
-        {"ready_timeout", ignore},
-        {"wait_for_paint", ignore},
+        {"backend", read_nothing},
+        {"initial_overview", read_nothing},
+        {"ready_timeout", read_nothing},
+        {"wait_for_paint", read_nothing},
         {0},
     };
     settings->resolution = (Resolution){1920, 1080};
@@ -102,7 +102,8 @@ static bool set_clipboard(G_GNUC_UNUSED json_t *config, const ControlCall *call,
         return false;
     if (strlen(text) > CLIPBOARD_MAX)
         return fail(error, ERROR_TOO_LARGE, "the clipboard takes at most 1 MiB; use a file");
-    return link_tell(call->sandbox, DESKTOP_WRITE_CLIPBOARD, text, strlen(text), call->wait, error);
+    return peer_tell(&desktop_peer, call->sandbox, DESKTOP_WRITE_CLIPBOARD, text, strlen(text),
+                     call->wait, error);
 }
 
 static bool list_windows(G_GNUC_UNUSED json_t *config, const ControlCall *call,
@@ -119,32 +120,20 @@ static bool focus(G_GNUC_UNUSED json_t *config, const ControlCall *call,
                                    {0}};
     int64_t window = 0;
     return fields_read(fields, call->arguments, &window, error) &&
-           link_tell(call->sandbox, DESKTOP_FOCUS, &(uint32_t){GUINT32_TO_LE(window)},
-                     sizeof(uint32_t), call->wait, error);
-}
-
-static bool record_in(const ControlCall *call, const char *folder, GError **error)
-{
-    auto_buffer payload = {0};
-    buffer_put_string(&payload, folder);
-    return link_tell(call->sandbox, DESKTOP_RECORD, payload.data, payload.length, call->wait,
-                     error);
+           peer_tell(&desktop_peer, call->sandbox, DESKTOP_FOCUS,
+                     &(uint32_t){GUINT32_TO_LE(window)}, sizeof(uint32_t), call->wait, error);
 }
 
 static bool start_recording(G_GNUC_UNUSED json_t *config, const ControlCall *call,
                             G_GNUC_UNUSED ControlResult *result, GError **error)
 {
-    static const Field fields[] = {{"folder", read_string, .required = true}, {0}};
-    g_autofree char *folder = NULL;
-    return fields_read(fields, call->arguments, &folder, error) &&
-           (*folder || fail(error, ERROR_INVALID, "folder: it is empty")) &&
-           record_in(call, folder, error);
+    return peer_start_recording(&desktop_peer, call, error);
 }
 
 static bool stop_recording(G_GNUC_UNUSED json_t *config, const ControlCall *call,
                            G_GNUC_UNUSED ControlResult *result, GError **error)
 {
-    return fields_read(no_fields, call->arguments, NULL, error) && record_in(call, "", error);
+    return peer_stop_recording(&desktop_peer, call, error);
 }
 
 static const NamedMethod methods[] = {

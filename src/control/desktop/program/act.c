@@ -7,6 +7,7 @@
 #include "control/desktop/program/picture.h"
 #include "control/desktop/program/recording.h"
 #include "control/desktop/program/screen.h"
+#include "control/desktop/program/server.h"
 
 /* How an action that asks for no wait is waited for, while it is being recorded. */
 static const Act recorded_wait = {.timeout = 1000, .settle = 150};
@@ -89,7 +90,5 @@ bool serve_act(Desktop *desktop, Reader payload)
     input_describe(desktop, act.space, &report);
     auto_buffer answer = {0};
     record_put(&answer, DESKTOP_REPORT, report_members, &report);
-    desktop->caller.wait = wait_at_most(WAIT_FOREVER, PATIENCE_MS);
-    return channel_send(&desktop->caller, &answer) &&
-           fd_write(desktop->caller.fd, desktop->picture.data, report.size, desktop->caller.wait);
+    return server_send_picture(desktop, &answer, report.size);
 }

@@ -13,16 +13,16 @@ static int create(const Desktop *desktop, const char *name)
     return openat(desktop->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 }
 
-void recording_stop(Desktop *desktop)
+static void recording_stop(Desktop *desktop)
 {
     fd_close(&desktop->folder);
     fd_close(&desktop->log);
 }
 
-bool recording_start(Desktop *desktop, const char *path)
+static bool recording_start(Desktop *desktop, const char *path)
 {
     if (desktop->log >= 0)
-        return refuse(desktop, EBUSY, "the desktop is being recorded already; stop that first");
+        return refuse(desktop, EBUSY, "this is being recorded already; stop that first");
     if ((mkdir(path, 0755) < 0 && errno != EEXIST) ||
         (desktop->folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 ||
         (desktop->log = create(desktop, "actions.jsonl")) < 0) {
@@ -33,6 +33,14 @@ bool recording_start(Desktop *desktop, const char *path)
     desktop->began = now_ms();
     return screen_measure(desktop) && screen_capture(desktop) &&
            recording_add(desktop, "null", FULL_SCALE, desktop->began);
+}
+
+bool recording_set(Desktop *desktop, const char *path)
+{
+    if (*path)
+        return recording_start(desktop, path);
+    recording_stop(desktop);
+    return true;
 }
 
 bool recording_add(Desktop *desktop, const char *action, uint32_t space, int64_t time)
