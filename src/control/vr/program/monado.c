@@ -4,12 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -118,23 +119,35 @@ void monado_stop(Monado *monado)
         close(fd);
 }
 
-/* Whether the driver's end of our connection has nothing left to read. */
-static bool has_read_all(const Monado *monado)
+/* How many bytes the driver's end of our connection has still to read, or -1. */
+static int64_t count_unread(const Monado *monado)
 {
     struct sockaddr_in ours = {0};
-    getsockname(monado->remote, (struct sockaddr *)&ours, &(socklen_t){sizeof ours});
-    char idle[64], line[256];
-    unsigned host = ours.sin_addr.s_addr;
-    snprintf(idle, sizeof idle, ": %08X:%04X %08X:%04X %02X ", host, REMOTE_PORT, host,
-             ntohs(ours.sin_port), TCP_ESTABLISHED);
-    FILE *table = fopen("/proc/net/tcp", "re");
-    const char *row = NULL;
-    while (table && !row && fgets(line, sizeof line, table))
-        row = strstr(line, idle);
-    if (table)
-        fclose(table);
-    /* What follows is "TO_SEND:TO_READ". */
-    return row && strtoul(row + strlen(idle) + strlen("00000000:"), NULL, 16) == 0;
+    auto_fd kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    if (kernel < 0 ||
+        getsockname(monado->remote, (struct sockaddr *)&ours, &(socklen_t){sizeof ours}) < 0)
+        return -1;
+    struct inet_diag_sockid theirs = {
+        .idiag_sport = htons(REMOTE_PORT),
+        .idiag_dport = ours.sin_port,
+        .idiag_src = {ours.sin_addr.s_addr},
+        .idiag_dst = {ours.sin_addr.s_addr},
+        .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE},
+    };
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } question = {{sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST},
+                  {AF_INET, IPPROTO_TCP, .id = theirs}};
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_msg body;
+    } answer;
+    if (send(kernel, &question, sizeof question, 0) < 0 ||
+        recv(kernel, &answer, sizeof answer, 0) < 0)
+        return -1;
+    errno = ENOTCONN;
+    return answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY ? (int64_t)answer.body.idiag_rqueue : -1;
 }
 
 /* The driver acknowledges nothing, and leaks a descriptor for each new connection. But it applies
@@ -145,11 +158,9 @@ bool monado_send(Monado *monado, const Rig *rig)
     Wait wait = wait_at_most(WAIT_FOREVER, PATIENCE_MS);
     if (!fd_write(monado->remote, twice, sizeof twice, wait))
         return false;
-    while (!has_read_all(monado)) {
-        if (has_ended(monado))
-            return fail_with(ECONNRESET);
+    int64_t unread;
+    while ((unread = count_unread(monado)) > 0)
         if (!wait_sleep(wait, 1))
             return false;
-    }
-    return true;
+    return unread == 0;
 }
