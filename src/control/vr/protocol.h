@@ -11,7 +11,7 @@
 #include "control/desktop/protocol.h"
 
 enum {
-    VR_PORT = 5890,
+    VR_PORT = 5891,
     VR_FRAMES_MAX = 100,
 };
 
