@@ -35,10 +35,13 @@ static bool send_rig(Headset *headset)
     return sent;
 }
 
-/* The next program to connect starts it again. */
+/* The next program starts it again. One that is waiting already would do so for ever if Monado
+ * cannot work, so that one gets its turn only after a Monado that did. */
 static void forget_monado(Headset *headset)
 {
     monado_stop(&headset->monado);
+    if (!headset->timeline.drawn_count)
+        monado_turn_away(&headset->monado);
     buffer_clear(&headset->timeline.unread);
     headset->timeline = (Timeline){.sequence = headset->timeline.sequence};
 }

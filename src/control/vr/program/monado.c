@@ -115,6 +115,10 @@ void monado_stop(Monado *monado)
     monado->pid = 0;
     fd_close(&monado->metrics);
     fd_close(&monado->remote);
+}
+
+void monado_turn_away(const Monado *monado)
+{
     for (int fd; (fd = accept(monado->clients, NULL, NULL)) >= 0;)
         close(fd);
 }

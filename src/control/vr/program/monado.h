@@ -21,8 +21,11 @@ Monado monado_new(char **argv);
 /* If this fails, Monado has still to be stopped. */
 bool monado_start(Monado *monado);
 
-/* Ends it if it has not ended, and turns away the programs that were waiting for it. */
+/* Ends it if it has not ended. */
 void monado_stop(Monado *monado);
+
+/* Hangs up on the programs that are waiting for it. */
+void monado_turn_away(const Monado *monado);
 
 /* Returns once programs get this rig when they ask. */
 bool monado_send(Monado *monado, const Rig *rig);
