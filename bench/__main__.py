@@ -17,7 +17,7 @@ from pathlib import Path
 import hutch
 from hutch import Sandbox
 
-from . import bay, compilation, density, desktop, lifecycle, peers, runner
+from . import bay, compilation, density, desktop, lifecycle, peers, runner, vr
 from .docker import compare_with_docker_exec
 from .measure import DEFAULT_SETTINGS, NO_SPARES, Action, Contender, compare, process
 from .tools import compare_tools
@@ -153,6 +153,9 @@ class Bench:
         desktop.steps()
         desktop.cold_start()
 
+    def vr(self) -> None:
+        vr.pairs()
+
     def docker(self) -> None:
         compare_with_docker_exec(self.program, self.configure)
 
@@ -185,6 +188,7 @@ def main(programs: str, *wanted: str) -> None:
             bench.restore,
             bench.snapshot,
             bench.desktop,
+            bench.vr,
             bench.docker,
             bench.runner,
             bench.bay,

@@ -80,9 +80,11 @@ from .values import (
     Snapshot,
     TemplateInfo,
 )
+from .vr import VR, AsyncVR, StereoPair
 
 __all__ = [
     "GPU",
+    "VR",
     "AsyncBrowser",
     "AsyncControl",
     "AsyncDesktop",
@@ -91,6 +93,7 @@ __all__ = [
     "AsyncProcess",
     "AsyncSandbox",
     "AsyncSession",
+    "AsyncVR",
     "Attachment",
     "Browser",
     "CacheMiss",
@@ -149,6 +152,7 @@ __all__ = [
     "Skill",
     "Snapshot",
     "StdinClosed",
+    "StereoPair",
     "Tab",
     "Task",
     "TaskTimeout",

@@ -33,6 +33,7 @@ from .progress import Progress
 from .results import ToolResult
 from .toolbox import Arguments, ToolFormat, call_tool, list_tools
 from .values import CommandResult, Forward, ProcessInfo, Setup, Snapshot, StrPath, parse
+from .vr import AsyncVR
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -75,6 +76,7 @@ class AsyncSandbox:
     desktop: AsyncDesktop  # only where the template declares it
     browser: AsyncBrowser  # likewise
     gamepad: AsyncGamepad  # likewise
+    vr: AsyncVR  # likewise
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
         self._options = options
@@ -88,7 +90,9 @@ class AsyncSandbox:
                     "the sandbox does not exist yet; "
                     "use `async with AsyncSandbox(...)` or `await AsyncSandbox.create(...)`"
                 )
-            if name in ("browser", "desktop", "gamepad") or name in vars(self).get("controls", ()):
+            if name in ("browser", "desktop", "gamepad", "vr") or name in vars(self).get(
+                "controls", ()
+            ):
                 return self.control(name)
             return object.__getattribute__(self, name)
 

@@ -11,6 +11,7 @@ from .controls import AsyncControl, AsyncOpenControl, OpenControl
 from .desktop import AsyncDesktop
 from .errors import UnsupportedFeature
 from .gamepad import AsyncGamepad
+from .vr import AsyncVR
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -21,6 +22,7 @@ _CLASSES: dict[str, type[AsyncControl]] = {
     "browser": AsyncBrowser,
     "desktop": AsyncDesktop,
     "gamepad": AsyncGamepad,
+    "vr": AsyncVR,
 }
 
 # A module stays as it was imported, whatever pip does later, and so does its version.

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import functools
 import io
-import uuid
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from .controls import AsyncControl, Control, Media
-from .errors import Conflict
-from .files import AsyncFiles
+from .controls import Media
 from .input import AsyncKeyboard, AsyncMouse, Keyboard, Mouse
 from .options import Command, Duration, complete_command
+from .recording import AsyncRecordable, Recordable
 from .values import StrPath, parse
-from .waiting import blocking, complete
+from .waiting import blocking
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -29,8 +25,8 @@ _DECODERS = {"image/png": "PNG", "image/jpeg": "JPEG"}
 
 
 @dataclass(frozen=True)
-class Observation:
-    """A picture of the screen. Raw `data` is rows of red, green and blue bytes."""
+class Picture:
+    """A picture as it was sent. Raw `data` is rows of red, green and blue bytes."""
 
     data: bytes | bytearray = field(repr=False)
     mime_type: str
@@ -44,6 +40,11 @@ class Observation:
         if decoder := _DECODERS.get(self.mime_type):
             return Image.open(io.BytesIO(self.data), formats=[decoder])
         return Image.frombytes("RGB", (self.metadata["width"], self.metadata["height"]), self.data)
+
+
+@dataclass(frozen=True)
+class Observation(Picture):
+    """A picture of the screen."""
 
     @property
     def changed(self) -> bool:
@@ -92,7 +93,7 @@ def _observation(media: Media) -> Observation:
     return Observation(media.data, media.media_type, media.metadata)
 
 
-class AsyncDesktop(AsyncControl):
+class AsyncDesktop(AsyncRecordable):
     """The asyncio twin of Desktop."""
 
     @property
@@ -185,30 +186,11 @@ class AsyncDesktop(AsyncControl):
         """Offer the desktop on the host's 127.0.0.1, with a password that replaces the last."""
         return parse(LiveView, await self.call("vnc"))
 
-    @asynccontextmanager
-    async def record(self, folder: StrPath) -> AsyncIterator[None]:
-        """Keep every action of the block, with a picture after it, in a folder of the host."""
-        if Path(folder, "actions.jsonl").exists():
-            raise Conflict(f"{folder} has a recording already; give another folder")
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        files = AsyncFiles(self._client, self._sandbox_url)
-        inside = f"/tmp/recording-{uuid.uuid4().hex}"
-        await self.call("start_recording", folder=inside)
-        try:
-            yield
-        finally:
-            # The pictures that led up to a crash of the desktop are the most wanted of all.
-            try:
-                await self.call("stop_recording")
-            finally:
-                await files.download(inside, folder)
-                await files.remove(inside, recursive=True)
-
     def _blocking(self) -> Desktop:
         return Desktop(self)
 
 
-class Desktop(Control):
+class Desktop(Recordable):
     """The desktop of a sandbox such as `gnome`. Points are pixels from the top left corner."""
 
     _twin: AsyncDesktop
@@ -222,16 +204,6 @@ class Desktop(Control):
     def keyboard(self) -> Keyboard:
         """Types, and presses keys."""
         return Keyboard(self._twin.keyboard)
-
-    @contextmanager
-    def record(self, folder: StrPath) -> Iterator[None]:
-        """Keep every action of the block, with a picture after it, in a folder of the host."""
-        recording = self._twin.record(folder)
-        complete(recording.__aenter__())
-        try:
-            yield
-        finally:
-            complete(recording.__aexit__(None, None, None))
 
     screenshot = blocking(AsyncDesktop.screenshot)
     capture = blocking(AsyncDesktop.capture)

@@ -17,6 +17,7 @@ from .gamepad import Gamepad
 from .options import Command, Duration, ExecOptions, RunOptions, SandboxOptions
 from .process import Process
 from .values import CommandResult
+from .vr import VR
 from .waiting import blocking, complete
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Sandbox:
     desktop: Desktop  # only where the template declares it
     browser: Browser  # likewise
     gamepad: Gamepad  # likewise
+    vr: VR  # likewise
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
         self._twin = complete(AsyncSandbox(**options)._boot(blocking_client(home_in(options))))
@@ -97,7 +99,7 @@ class Sandbox:
     if not TYPE_CHECKING:  # To a type checker, __getattr__ makes every misspelt name valid.
 
         def __getattr__(self, name):
-            if name in ("browser", "desktop", "gamepad") or (
+            if name in ("browser", "desktop", "gamepad", "vr") or (
                 name != "_twin" and name in self._twin.controls
             ):
                 return self.control(name)

@@ -5,9 +5,10 @@
 #include "control/desktop/desktop.h"
 #include "control/gamepad/gamepad.h"
 #include "control/plugin.h"
+#include "control/vr/vr.h"
 
 static const ControlProvider *const builtins[] = {&browser_provider, &desktop_provider,
-                                                  &gamepad_provider, NULL};
+                                                  &gamepad_provider, &vr_provider, NULL};
 
 struct Controls {
     Workers *workers;

@@ -12,6 +12,7 @@ control = declare_dependency(
       'desktop/link.c',
       'desktop/openai.c',
       'desktop/own.c',
+      'desktop/peer.c',
       'desktop/protocol.c',
       'desktop/script.c',
       'desktop/vnc.c',
@@ -19,14 +20,19 @@ control = declare_dependency(
       'gamepad/names.c',
       'plugin.c',
       'scope.c',
+      'vr/config.c',
+      'vr/protocol.c',
+      'vr/state.c',
+      'vr/vr.c',
       'worker.c',
     ),
     dependencies: common,
   ),
-  dependencies: [sandbox, plugin],
+  dependencies: [sandbox, plugin, cc.find_library('m')],
 )
 
 subdir('browser/program')
 subdir('desktop/program')
 subdir('gamepad/library')
 subdir('gamepad/program')
+subdir('vr/program')

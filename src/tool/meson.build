@@ -31,6 +31,7 @@ tool = declare_dependency(
       'tool.c',
       'transfer.c',
       'turn.c',
+      'vr.c',
       'words.c',
       'write.c',
     ),

@@ -29,6 +29,8 @@ static const Tool *const tools[] = {
     &browser_tabs_tool,
     &browser_evaluate_tool,
     &browser_screenshot_tool,
+    &vr_observe_tool,
+    &vr_step_tool,
 };
 
 const char *const tool_format_names[] = {"mcp", "openai", "anthropic", NULL};

@@ -14,6 +14,7 @@ extern const Tool upload_file_tool;
 extern const Tool download_file_tool;
 extern const Tool screenshot_tool, mouse_tool, keyboard_tool;
 extern const Tool gamepad_tool;
+extern const Tool vr_observe_tool, vr_step_tool;
 extern const Tool browser_navigate_tool, browser_read_tool, browser_act_tool, browser_tabs_tool,
     browser_evaluate_tool, browser_screenshot_tool;
 

@@ -105,11 +105,13 @@ static bool list_runtime(const Host *host, GArray *entries, GError **error)
     g_autofree char *browser = path_of_program("hutch-browser");
     g_autofree char *gamepad = path_of_program("hutch-gamepad");
     g_autofree char *gamepad_library = path_of_data("gamepad.so");
+    g_autofree char *vr = path_of_program("hutch-vr");
     return add_copy(entries, GUEST_PROGRAM, 0755, guest, error) &&
            add_copy(entries, GUEST_FOLDER "/desktop", 0755, desktop, error) &&
            add_copy(entries, GUEST_FOLDER "/browser", 0755, browser, error) &&
            add_copy(entries, GUEST_FOLDER "/gamepad", 0755, gamepad, error) &&
            add_copy(entries, GUEST_FOLDER "/gamepad.so", 0755, gamepad_library, error) &&
+           add_copy(entries, GUEST_FOLDER "/vr", 0755, vr, error) &&
            (!host->certificates ||
             add_copy(entries, GUEST_CERTIFICATES, 0644, host->certificates, error));
 }
