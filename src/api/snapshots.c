@@ -1,22 +1,35 @@
 #include "api/handlers.h"
+#include "prepare/memory.h"
 #include "sandbox/snapshot.h"
 
 typedef struct {
     char *name;
     bool replace;
-} Naming;
+    SnapshotState state;
+} Order;
+
+static json_t *take(Request *request, Sandbox *sandbox, const Order *order, GError **error)
+{
+    const Api *api = request_context(request);
+    Wait wait = request_wait(request);
+    g_autoptr(Layer) tools = NULL;
+    if (order->state == STATE_MEMORY &&
+        !(tools = memory_tools(api->preparer, sandbox, wait, error)))
+        return NULL;
+    return snapshot_take(sandbox, order->name, order->replace, tools, wait, error);
+}
 
 bool post_snapshot(Request *request, GError **error)
 {
-    static const Field fields[] = {
-        FIELD(Naming, name, read_string), FIELD(Naming, replace, read_bool), {0}};
-    Naming naming = {0};
+    static const Field fields[] = {FIELD(Order, name, read_string),
+                                   FIELD(Order, replace, read_bool),
+                                   FIELD(Order, state, read_snapshot_state),
+                                   {0}};
+    Order order = {0};
     g_autoptr(Sandbox) sandbox = requested_sandbox(request, error);
-    bool taken = sandbox && request_read_body(request, fields, &naming, error) &&
-                 respond_json(request, STATUS_CREATED,
-                              snapshot_take(sandbox, naming.name, naming.replace,
-                                            request_wait(request), error));
-    g_free(naming.name);
+    bool taken = sandbox && request_read_body(request, fields, &order, error) &&
+                 respond_json(request, STATUS_CREATED, take(request, sandbox, &order, error));
+    g_free(order.name);
     return taken;
 }
 

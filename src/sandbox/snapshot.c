@@ -3,7 +3,21 @@
 #include "base/id.h"
 #include "base/text.h"
 #include "sandbox/internal.h"
+#include "sandbox/memory.h"
+#include "sandbox/mounts.h"
 #include "store/gc.h"
+
+static const char *const state_names[] = {"filesystem", "memory", NULL};
+
+bool read_snapshot_state(G_GNUC_UNUSED const Field *field, json_t *value, void *member,
+                         GError **error)
+{
+    int choice = 0;
+    if (!read_choice(&(Field){.choices = state_names}, value, &choice, error))
+        return false;
+    *(SnapshotState *)member = STATE_FILESYSTEM + choice;
+    return true;
+}
 
 static bool copy_files(Sandbox *sandbox, Draft *draft, Wait wait, GError **error)
 {
@@ -17,8 +31,10 @@ static bool copy_files(Sandbox *sandbox, Draft *draft, Wait wait, GError **error
     return provider->freeze(sandbox->machine, false, patience, copied ? error : NULL) && copied;
 }
 
-/* The sandbox's blueprint, standing on a new layer with its files. */
-static Blueprint *capture(Sandbox *sandbox, Wait wait, GError **error)
+/* The sandbox's blueprint, standing on a new layer with its files. With `tools`, it fills `memory`.
+ */
+static Blueprint *capture(Sandbox *sandbox, const Layer *tools, Draft *memory, Wait wait,
+                          GError **error)
 {
     Layers *layers = sandbox->registry->store->layers;
     g_auto(Draft) draft = layers_draft(layers);
@@ -32,7 +48,9 @@ static Blueprint *capture(Sandbox *sandbox, Wait wait, GError **error)
         json_auto_t *settings = blueprint_to_json(sandbox->blueprint);
         if (!sandbox_require(sandbox, SANDBOX_STOPPED, error) ||
             !(copy = blueprint_from_json(settings, layers, error)) ||
-            !blueprint_check_whole(copy, error) || !copy_files(sandbox, &draft, wait, error))
+            !blueprint_check_whole(copy, error) ||
+            !(tools ? sandbox_save_memory(sandbox, tools, &draft, memory, wait, error)
+                    : copy_files(sandbox, &draft, wait, error)))
             return NULL;
     }
     Layer *layer = draft_commit(&draft, copy->machine.layer, NULL, error);
@@ -43,11 +61,13 @@ static Blueprint *capture(Sandbox *sandbox, Wait wait, GError **error)
 static json_t *describe(const json_t *record)
 {
     const json_t *blueprint = json_object_get(record, "blueprint");
-    return json_pack(
-        "{s:s, s:s?, s:s?, s:s?, s:O, s:o}", "id", json_get_string(record, "id"), "name",
-        json_get_string(record, "name"), "template", json_get_string(blueprint, "template"),
-        "image", json_get_string(blueprint, "image"), "size", json_object_get(record, "size"),
-        "created_at", json_from_time(json_integer_value(json_object_get(record, "created_at"))));
+    return json_pack("{s:s, s:s?, s:s?, s:s?, s:s, s:O, s:o}", "id", json_get_string(record, "id"),
+                     "name", json_get_string(record, "name"), "template",
+                     json_get_string(blueprint, "template"), "image",
+                     json_get_string(blueprint, "image"), "state",
+                     state_names[json_object_get(record, CATALOG_MEMORY) != NULL], "size",
+                     json_object_get(record, "size"), "created_at",
+                     json_from_time(json_integer_value(json_object_get(record, "created_at"))));
 }
 
 bool snapshot_check_name(Store *store, const char *name, bool replace, GError **error)
@@ -62,25 +82,38 @@ bool snapshot_check_name(Store *store, const char *name, bool replace, GError **
     return name_check(name, error);
 }
 
-json_t *snapshot_take(Sandbox *sandbox, const char *name, bool replace, Wait wait, GError **error)
+static json_t *record_of(Blueprint *blueprint, const char *name, const Layer *memory)
 {
-    Store *store = sandbox->registry->store;
-    g_autoptr(Blueprint) blueprint =
-        snapshot_check_name(store, name, replace, error) ? capture(sandbox, wait, error) : NULL;
-    return blueprint ? snapshot_keep(store, blueprint, name, replace, error) : NULL;
+    g_autofree char *id = id_new();
+    g_autoptr(GArray) mounts = g_steal_pointer(&blueprint->machine.mounts);
+    text_replace(&blueprint->snapshot, id);
+    const Layer *layer = blueprint->machine.layer;
+    return json_pack("{s:s, s:s*, s:s, s:I, s:I, s:o, s:s*, s:o*}", "id", id, "name", name, "layer",
+                     layer_id(layer), "size", (json_int_t)(layer_size(layer) + layer_size(memory)),
+                     "created_at", (json_int_t)wall_clock_ms(), "blueprint",
+                     blueprint_to_json(blueprint), CATALOG_MEMORY, memory ? layer_id(memory) : NULL,
+                     "memory_mounts", memory ? mounts_to_json(mounts) : NULL);
 }
 
 json_t *snapshot_keep(Store *store, Blueprint *blueprint, const char *name, bool replace,
                       GError **error)
 {
-    g_autofree char *id = id_new();
-    text_replace(&blueprint->snapshot, id);
-    g_clear_pointer(&blueprint->machine.mounts, g_array_unref);
-    const Layer *layer = blueprint->machine.layer;
-    json_auto_t *record =
-        json_pack("{s:s, s:s*, s:s, s:I, s:I, s:o}", "id", id, "name", name, "layer",
-                  layer_id(layer), "size", (json_int_t)layer_size(layer), "created_at",
-                  (json_int_t)wall_clock_ms(), "blueprint", blueprint_to_json(blueprint));
+    json_auto_t *record = record_of(blueprint, name, NULL);
+    return catalog_put(store->snapshots, record, replace, error) ? describe(record) : NULL;
+}
+
+json_t *snapshot_take(Sandbox *sandbox, const char *name, bool replace, Layer *tools, Wait wait,
+                      GError **error)
+{
+    Store *store = sandbox->registry->store;
+    if (!snapshot_check_name(store, name, replace, error))
+        return NULL;
+    g_auto(Draft) draft = tools ? layers_draft(store->layers) : (Draft){0};
+    g_autoptr(Blueprint) blueprint = capture(sandbox, tools, &draft, wait, error);
+    g_autoptr(Layer) memory = blueprint && tools ? draft_commit(&draft, tools, NULL, error) : NULL;
+    if (!blueprint || (tools && !memory))
+        return NULL;
+    json_auto_t *record = record_of(blueprint, name, memory);
     return catalog_put(store->snapshots, record, replace, error) ? describe(record) : NULL;
 }
 
@@ -111,6 +144,23 @@ Blueprint *snapshot_restore(Store *store, const char *name, GError **error)
     json_auto_t *record = find(store, name, &layer, error);
     return record ? blueprint_from_json(json_object_get(record, "blueprint"), store->layers, error)
                   : NULL;
+}
+
+void saved_memory_clear(SavedMemory *saved)
+{
+    layer_unref(saved->layer);
+    json_decref(saved->mounts);
+}
+
+bool snapshot_find_memory(Store *store, const char *name, SavedMemory *saved)
+{
+    g_autoptr(Layer) files = NULL;
+    json_auto_t *record = catalog_find(store->snapshots, name, &files);
+    const char *id = json_get_string(record, CATALOG_MEMORY);
+    if (id)
+        *saved = (SavedMemory){layers_get(store->layers, id),
+                               json_incref(json_object_get(record, "memory_mounts"))};
+    return id != NULL;
 }
 
 bool snapshot_remove(Registry *registry, const char *name, GError **error)
@@ -145,7 +195,7 @@ GPtrArray *sandbox_fork(Sandbox *sandbox, unsigned count, Lifetime lifetime, Wai
                         GError **error)
 {
     g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
-    Blueprint *blueprint = capture(sandbox, wait, error);
+    Blueprint *blueprint = capture(sandbox, NULL, NULL, wait, error);
     json_auto_t *settings = blueprint ? blueprint_to_json(blueprint) : NULL;
     while (blueprint && copies->len < count &&
            add_copy(sandbox, settings, lifetime, copies, wait, error))

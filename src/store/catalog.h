@@ -6,6 +6,9 @@
 
 #include "store/layers.h"
 
+/* Under this key a snapshot has the id of a second layer, which it can do without. */
+#define CATALOG_MEMORY "memory_layer"
+
 typedef struct Catalog Catalog;
 
 Catalog *catalog_open(Database *database, Table table, Layers *layers, GError **error);

@@ -75,11 +75,15 @@ static void claim_for_catalog(Collection *collection, Catalog *catalog, Claim na
     json_auto_t *records = catalog_describe(catalog, as_it_is);
     size_t i;
     json_t *record;
-    json_array_foreach (records, i, record)
-        claim(g_hash_table_lookup(collection->by_id, json_get_string(record, "layer")),
-              json_get_string(record, "name")       ? CLAIM_NAMED
-              : json_object_get(record, "replaced") ? CLAIM_CACHED
-                                                    : nameless);
+    json_array_foreach (records, i, record) {
+        Claim reason = json_get_string(record, "name")       ? CLAIM_NAMED
+                       : json_object_get(record, "replaced") ? CLAIM_CACHED
+                                                             : nameless;
+        const char *memory = json_get_string(record, CATALOG_MEMORY);
+        claim(g_hash_table_lookup(collection->by_id, json_get_string(record, "layer")), reason);
+        if (memory)
+            claim(g_hash_table_lookup(collection->by_id, memory), reason);
+    }
 }
 
 static bool remove_node(Collection *collection, Node *node, GError **error)
