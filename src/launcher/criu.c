@@ -21,8 +21,9 @@
 
 #define PROGRAM "/usr/sbin/criu"
 #define LOG "log"
-#define FINDINGS "criu.kdat" /* what it has probed of the kernel, which takes longer than a dump   \
-                              */
+#define FINDINGS                                                                                   \
+    "criu.kdat" /* what it has probed of the kernel, which takes longer than a dump                \
+                 */
 
 enum {
     PATIENCE_MINUTES = 10,
@@ -41,6 +42,7 @@ static const uint64_t NEEDED_CAPABILITIES =
 Criu criu_new(const MemoryOrder *order, bool restores)
 {
     Criu criu = {order, g_strv_builder_new(), mounts_new(), restores};
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
     /* Hutch makes the cgroups and the network itself. With no lock on the network, a packet that
      * comes meanwhile may cost a copy a connection, whose other end it would not have anyway. */
     g_strv_builder_add_many(criu.arguments, "criu", restores ? "restore" : "dump",
@@ -125,8 +127,7 @@ static _Noreturn void become_criu(Criu *criu, int scratch, int input, int output
         _exit(EXIT_FAILURE);
     if ((!criu->restores || join_cgroups(criu->order, &error)) &&
         enter_root(criu, scratch, &error)) {
-        if (capabilities_bound(NEEDED_CAPABILITIES) &&
-            close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
+        if (capabilities_bound(NEEDED_CAPABILITIES))
             execve(PROGRAM, g_strv_builder_end(criu->arguments),
                    (char *[]){"PATH=/usr/sbin:/usr/bin", NULL});
         error_set_errno(&error, "cannot execute " PROGRAM);
@@ -161,8 +162,9 @@ static bool fail_with_log(int scratch, int status, GError **error)
     for (unsigned i = 0, told = 0; told < COMPLAINTS_MAX && lines[i]; i++) {
         if (!is_complaint(lines[i]))
             continue;
-        const char *place_end = strstr(lines[i], "): ");
-        g_autofree char *line = text_escape(place_end ? place_end + strlen("): ") : lines[i], "");
+        char *place_end = strstr(lines[i], "): ");
+        g_autofree char *line =
+            text_escape(g_strstrip(place_end ? place_end + strlen("): ") : lines[i]), "");
         g_string_append_printf(words, "%s%s", told++ ? "; " : "", line);
     }
     if (WIFSIGNALED(status))

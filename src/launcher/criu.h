@@ -19,7 +19,8 @@ typedef struct {
     void *context;
 } Criu;
 
-/* With the arguments that a dump and a restore must agree on. */
+/* With the arguments that a dump and a restore must agree on. It inherits only the descriptors
+ * that are opened for it afterwards. */
 Criu criu_new(const MemoryOrder *order, bool restores);
 
 /* Runs it to its end. A failure is told in its own words. */

@@ -37,14 +37,49 @@ static bool declare_mounts(Criu *criu, pid_t init, GError **error)
     return table != NULL;
 }
 
-/* A layer's files have the home's own ids, with which workers sync and remove them. */
+/* CRIU checks who owns the namespaces by opening them from inside the user namespace. The kernel
+ * denies that for a PID 1 that is not dumpable and was itself restored, as its memory then stems
+ * from the host's. So they are opened here, and their names lead to the descriptors that CRIU
+ * inherits. */
+static bool lend_namespaces(Criu *criu, pid_t init, GError **error)
+{
+    char *place = g_strdup_printf("/proc/%d/ns", init);
+    auto_dir *dir = dir_open(AT_FDCWD, place);
+    int names = mount_new("tmpfs", (const char *const[]){"mode", "755", NULL}, 0);
+    /* This one is opened as root, at times after all descriptors have been closed. */
+    g_autofree char *user = g_strdup_printf("../task/%d/ns/user", init);
+    bool lent = dir && names >= 0 && symlinkat(user, names, "user") == 0;
+    for (const struct dirent *entry; lent && (entry = dir_next(dir));) {
+        if (g_str_equal(entry->d_name, "user"))
+            continue;
+        int inherited = openat(dirfd(dir), entry->d_name, O_RDONLY);
+        lent = inherited >= 0 && symlinkat(fd_path(inherited).text, names, entry->d_name) == 0;
+    }
+    return mounts_add(&criu->mounts, lent ? names : -1, place, error);
+}
+
+/* An overlay's files have no handles, so CRIU searches these for what inotify watches. */
+static void declare_watched_places(Criu *criu)
+{
+    static const char *const places[] = {"/workspace", "/tmp", "/root", "/home", "/run", "/dev/shm",
+                                         "/etc",       "/opt", "/srv",  "/var",  "/usr"};
+    g_strv_builder_add(criu->arguments, "--force-irmap");
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+        g_strv_builder_add_many(criu->arguments, "--irmap-scan-path", places[i], NULL);
+}
+
+/* A layer's files have the home's own ids, with which workers sync and remove them. A restore reads
+ * some before its ids are mapped; the home keeps everyone else out. */
 static bool give_away(const char *images, const IdRange *ids, GError **error)
 {
     auto_dir *dir = dir_open(AT_FDCWD, images);
-    bool given = dir != NULL;
-    for (const struct dirent *entry; given && (entry = dir_next(dir));)
-        given = fchownat(dirfd(dir), entry->d_name, ids->uid.root, ids->gid.root,
-                         AT_SYMLINK_NOFOLLOW) == 0;
+    bool given = dir && fchmod(dirfd(dir), 0755) == 0;
+    for (const struct dirent *entry; given && (entry = dir_next(dir));) {
+        auto_fd image =
+            openat(dirfd(dir), entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        given = image >= 0 && fchown(image, ids->uid.root, ids->gid.root) == 0 &&
+                fchmod(image, 0444) == 0;
+    }
     return given || fail_errno(error, "cannot take CRIU's images");
 }
 
@@ -72,8 +107,10 @@ bool order_dump(const Worker *worker, GError **error)
     /* It thaws the cgroup while it holds each process itself, and then freezes it again. A deleted
      * file that is still open goes into the images. */
     g_strv_builder_add_many(criu.arguments, tree, "--leave-running", "--freeze-cgroup=" FREEZER,
-                            "--ghost-limit=1G", "--skip-in-flight", "--force-irmap", NULL);
+                            "--ghost-limit=1G", "--skip-in-flight", NULL);
+    declare_watched_places(&criu);
     return init > 0 && check_socket(order.folder, error) && declare_mounts(&criu, init, error) &&
+           lend_namespaces(&criu, init, error) &&
            mounts_add(&criu.mounts, mount_copy(AT_FDCWD, order.freezer, 0), FREEZER, error) &&
            dump(&criu, error) && pid_of_pidfd(worker->taken, error) > 0 &&
            give_away(order.images, &worker->ids, error) &&

@@ -1,0 +1,3 @@
+#!/bin/sh
+set -eu
+install -D counter.py /opt/counter.py
