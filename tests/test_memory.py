@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, Hutch, eventually
-from hutch import Conflict, InvalidArgument, Mount, UnsupportedFeature
+from hutch import Conflict, InvalidArgument, Mount, Sandbox, UnsupportedFeature
 from network_world import PRIVATE, PUBLIC, WEB_PORT, World
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="CRIU needs root")
@@ -38,7 +39,8 @@ log = open("/tmp/log", "wb", 0); log.write(b"before "); fcntl.flock(log, fcntl.L
 shared = open("/dev/shm/shared", "w+b"); shared.truncate(4096)
 view = mmap.mmap(shared.fileno(), 0); view[:6] = b"shared"
 master, slave = os.openpty()
-os.mkdir("/tmp/watched"); watch = libc.inotify_init(); libc.inotify_add_watch(watch, b"/tmp/watched", 256)
+os.mkdir("/tmp/watched"); watch = libc.inotify_init()
+libc.inotify_add_watch(watch, b"/tmp/watched", 256)
 event = threading.Event(); thread = threading.Thread(target=event.wait); thread.start()
 began = time.monotonic()
 """
@@ -68,7 +70,8 @@ def home(programs):
 @pytest.fixture
 def hutch(home):
     yield home.start()
-    for snapshot in home.start().json("snapshots"):
+    home.start().cli("rm", "--all")
+    for snapshot in home.json("snapshots"):
         home.api("DELETE", f"/v1/snapshots/{snapshot['id']}")
 
 
@@ -170,13 +173,17 @@ def test_a_copy_is_confined_as_a_booted_sandbox_is(hutch, mounts):
         sh(copy, "echo new >/out/new")
         assert (Path(mounts[1].source) / "new").stat().st_uid == 0
         assert copy.run(["python3", "-IS", "-c", "b'x' * (200 << 20)"]).oom_killed
-        (cgroup,) = (path for path in hutch.leftovers() if (path / "cpu.stat").exists() and sh_pids(path))
-        quota = next(path for name in ("cpu.max", "cpu.cfs_quota_us") if (path := cgroup / name).exists())
-        assert quota.read_text().split()[0] == "50000"
+        assert "50000" in cpu_quotas(hutch)
 
 
-def sh_pids(cgroup):
-    return (cgroup / "cgroup.procs").read_text().split()
+def cpu_quotas(hutch):
+    """Of the cgroups that have processes."""
+    return [
+        quota.read_text().split()[0]
+        for cgroup in hutch.leftovers()
+        for quota in (cgroup / "cpu.max", cgroup / "cpu.cfs_quota_us")
+        if quota.exists() and (cgroup / "cgroup.procs").read_text()
+    ]
 
 
 def test_a_guest_cannot_trade_its_mounts_for_each_other(hutch, mounts):
@@ -219,8 +226,9 @@ def test_a_copy_is_a_sandbox_like_any_other(hutch, env):
     assert memory_layers(hutch) == []
     hutch.kill()
     hutch.start()
-    with type(env).connect("copy", home=hutch.home) as copy:
+    with Sandbox.connect("copy", home=hutch.home) as copy:
         assert evaluate(copy, interpreter, "(n := n + 1)") == 2
+        time.sleep(0.5)  # for the guest to close that connection, which it cannot once paused
         copy.pause()
         again = copy.snapshot(state="memory")
         assert copy.status() == "paused"
@@ -290,7 +298,10 @@ def test_a_refusal_says_why_and_harms_nothing(hutch, env):
         env.snapshot("never", state="memory")
     assert evaluate(env, interpreter, "fd") == 3
     sh(env, "rm /.hutch/run/guest.sock")
-    assert "removed Hutch's socket" in hutch.cli("snapshot", env.id, "--with-memory", check=False).stderr
+    assert (
+        "removed Hutch's socket"
+        in hutch.cli("snapshot", env.id, "--with-memory", check=False).stderr
+    )
     env.stop()
     with pytest.raises(Conflict, match="is stopped"):
         env.snapshot("never", state="memory")
@@ -304,6 +315,7 @@ def test_what_a_restore_cannot_do_is_refused(hutch, env, mounts):
         "pids": 99,
         "limits": "best-effort",
         "services": False,
+        "controls": {},
         "mounts": mounts,
     }.items():
         with pytest.raises(InvalidArgument, match=f'the option "{name}".*{OFFER}'):
@@ -324,6 +336,25 @@ def test_what_a_restore_cannot_do_is_refused(hutch, env, mounts):
         hutch.sandbox(snapshot="warm")
     hutch.assert_nothing_is_left()
     hutch.cli("run", "--from", "warm", "--files-only", "--memory", "1GiB", "--", "true")
+
+
+def test_a_session_starts_from_the_files(hutch, env):
+    start_interpreter(env)
+    sh(env, "echo saved >/tmp/note")
+    env.snapshot("warm", state="memory")
+    command = {"command": "cat /tmp/note; pgrep -c python3"}
+    result = hutch.tool("shell", command, session="s", options='{"snapshot": "warm"}')
+    assert result["data"]["stdout"] == "saved\n0\n"
+
+
+def test_criu_is_not_taken_from_a_mirror_without_debians_signature(hutch):
+    with hutch.sandbox(network="offline", mounts=[Mount(ROOT / "templates", "/t")]) as env:
+        sh(env, "mkdir -p dists/forky; echo 'Codename: forky' >dists/forky/InRelease")
+        env.exec("python3 -m http.server 80", background=True).close()
+        eventually(lambda: env.run("echo >/dev/tcp/127.0.0.1/80").returncode == 0)
+        result = env.run("cd /t; criu/install.sh", env={"HUTCH_DEBIAN_MIRROR": "http://127.0.0.1"})
+        assert result.returncode == 1
+        assert "has no forky that Debian has signed" in result.stderr
 
 
 def kill_once(hutch, arguments, sign):

@@ -58,19 +58,6 @@ char *criu_mount_key(const char *place)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, place, -1);
 }
 
-pid_t pid_of_pidfd(int pidfd, GError **error)
-{
-    g_autofree char *path = g_strdup_printf("/proc/self/fdinfo/%d", pidfd);
-    char text[512];
-    const char *line =
-        file_read_text(AT_FDCWD, path, text, sizeof text) ? strstr(text, "\nPid:") : NULL;
-    pid_t pid = line ? (pid_t)strtol(line + strlen("\nPid:"), NULL, 10) : -1;
-    if (pid > 0)
-        return pid;
-    error_set(error, ERROR_GUEST, "the sandbox has ended");
-    return -1;
-}
-
 static bool join_cgroups(const MemoryOrder *order, GError **error)
 {
     for (char **folder = order->cgroups_v1; *folder; folder++) {

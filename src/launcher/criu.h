@@ -28,6 +28,3 @@ bool criu_run(Criu *criu, GError **error);
 
 /* Names an external mount in the images. */
 char *criu_mount_key(const char *place);
-
-/* -1 if the process has ended. */
-pid_t pid_of_pidfd(int pidfd, GError **error);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "launcher/proc.h"
 
 enum {
     DEVICE = 2,
@@ -23,9 +24,8 @@ static void mounted_free(void *pointer)
 
 static GPtrArray *read_table(pid_t pid, GError **error)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/mountinfo", pid);
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, error))
+    g_autofree char *text = proc_read(pid, "mountinfo", error);
+    if (!text)
         return NULL;
     GPtrArray *table = g_ptr_array_new_with_free_func(mounted_free);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);

@@ -15,6 +15,7 @@
 #include "launcher/criu.h"
 #include "launcher/mountinfo.h"
 #include "launcher/network.h"
+#include "launcher/proc.h"
 #include "launcher/root.h"
 #include "wire/fd.h"
 
@@ -29,35 +30,25 @@ typedef struct {
     bool admitted;
 } Restore;
 
-static char *read_proc(pid_t pid, const char *file, GError **error)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, error) ? text : NULL;
-}
-
 /* A guest can change none of this in its PID 1. */
 static char *read_confinement(pid_t pid, GError **error)
 {
-    static const char *const files[] = {"uid_map", "gid_map", "cgroup"};
-    static const char *const keys[] = {
-        "\nUid:", "\nGid:", "\nGroups:", "\nCapBnd:", "\nNoNewPrivs:", "\nSeccomp:"};
-    g_autofree char *status = read_proc(pid, "status", error);
-    if (!status)
-        return NULL;
-    GString *facts = g_string_new("");
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        const char *line = strstr(status, keys[i]);
-        if (line)
-            g_string_append_len(facts, line, strchrnul(line + 1, '\n') - line);
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-        g_autofree char *text = read_proc(pid, files[i], error);
+    static const struct {
+        char *(*read)(pid_t pid, const char *name, GError **error);
+        const char *name;
+    } facts[] = {
+        {proc_read, "uid_map"},  {proc_read, "gid_map"},      {proc_read, "cgroup"},
+        {proc_status, "Uid"},    {proc_status, "Gid"},        {proc_status, "Groups"},
+        {proc_status, "CapBnd"}, {proc_status, "NoNewPrivs"}, {proc_status, "Seccomp"},
+    };
+    GString *all = g_string_new("");
+    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {
+        g_autofree char *text = facts[i].read(pid, facts[i].name, error);
         if (!text)
-            return g_string_free(facts, true);
-        g_string_append(facts, text);
+            return g_string_free(all, true);
+        g_string_append_printf(all, "%s\n", text);
     }
-    return g_string_free(facts, false);
+    return g_string_free(all, false);
 }
 
 /* A copy of each mount that CRIU cannot make, from inside the model. */

@@ -26,6 +26,7 @@ static bool check_options(const SandboxOptions *options, const MachineSpec *save
         {"pids", asked->pids && asked->pids != saved->resources.pids},
         {"limits", options->limits != LIMITS_UNSET &&
                        (options->limits == LIMITS_BEST_EFFORT) != saved->best_effort},
+        {"gpu", asked->gpu.need == GPU_WANTED},
         {"controls", options->controls != NULL},
         {"services", !options->services},
     };
@@ -74,7 +75,8 @@ bool memory_for_options(const Preparer *preparer, Provider *provider, const Prin
 {
     /* A session mounts folders of its own, which the saved processes never had. */
     if (options->state == STATE_FILESYSTEM || options->seat)
-        return true;
+        return options->state != STATE_MEMORY ||
+               fail(error, ERROR_INVALID, "state: a session starts from a snapshot's files alone");
     g_auto(SavedMemory) saved = {0};
     if (!options->snapshot || !snapshot_find_memory(preparer->store, blueprint->snapshot, &saved))
         return options->state != STATE_MEMORY ||

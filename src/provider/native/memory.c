@@ -14,8 +14,10 @@
 #define RUNTIME "runtime" /* and this in the home too, and in a restored machine's folder */
 #define TOOLS "criu"      /* in the layer below */
 
-bool memory_check(Provider *provider, G_GNUC_UNUSED const MachineSpec *spec, GError **error)
+bool memory_check(Provider *provider, const MachineSpec *spec, GError **error)
 {
+    if (spec->resources.gpu.need == GPU_WANTED)
+        return fail(error, ERROR_UNSUPPORTED, "it has a GPU, whose state CRIU cannot reach");
     if (geteuid() != 0)
         return fail(error, ERROR_UNSUPPORTED, "CRIU needs root, and hutchd does not run as root");
     if (access("/proc/sys/kernel/ns_last_pid", F_OK) < 0)
@@ -151,7 +153,7 @@ int memory_restore(Native *native, const Layer *memory, const BootOrder *order, 
     BootOrder model = *order;
     model.layers = layers;
     model.tap = false;
-    auto_fd init = launcher_boot(native->store->launcher, &model, NULL, error);
+    auto_fd init = launcher_boot(native->store->launcher, &model, -1, NULL, error);
     MemoryOrder restore = {order->folder, .cgroups_v1 = order->cgroups_v1,
                            .cgroup_v2 = order->cgroup_v2, .tap = order->tap};
     return init < 0 ? -1
