@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from functools import partial
 
 from hutch import Sandbox, Snapshot
@@ -31,7 +32,7 @@ def measure(forget_snapshots: Action) -> None:
         return
     with contextlib.ExitStack() as stack:
         small, large = (stack.enter_context(serving(size)) for size in (0, BALLAST_MIB))
-        saves = {
+        saves: dict[str, Callable[[], Snapshot]] = {
             "its files alone": small.snapshot,
             "with memory": partial(small.snapshot, state="memory"),
             f"with {BALLAST_MIB} MiB more": partial(large.snapshot, state="memory"),

@@ -88,11 +88,12 @@ static json_t *record_of(Blueprint *blueprint, const char *name, const Layer *me
     g_autoptr(GArray) mounts = g_steal_pointer(&blueprint->machine.mounts);
     text_replace(&blueprint->snapshot, id);
     const Layer *layer = blueprint->machine.layer;
+    uint64_t size = layer_size(layer) + layer_size(memory);
     return json_pack("{s:s, s:s*, s:s, s:I, s:I, s:o, s:s*, s:o*}", "id", id, "name", name, "layer",
-                     layer_id(layer), "size", (json_int_t)(layer_size(layer) + layer_size(memory)),
-                     "created_at", (json_int_t)wall_clock_ms(), "blueprint",
-                     blueprint_to_json(blueprint), CATALOG_MEMORY, memory ? layer_id(memory) : NULL,
-                     "memory_mounts", memory ? mounts_to_json(mounts) : NULL);
+                     layer_id(layer), "size", (json_int_t)size, "created_at",
+                     (json_int_t)wall_clock_ms(), "blueprint", blueprint_to_json(blueprint),
+                     CATALOG_MEMORY, memory ? layer_id(memory) : NULL, "memory_mounts",
+                     memory ? mounts_to_json(mounts) : NULL);
 }
 
 json_t *snapshot_keep(Store *store, Blueprint *blueprint, const char *name, bool replace,
