@@ -137,9 +137,15 @@ def test_two_copies_carry_on_and_then_differ(hutch):
         assert count(booted) == 1
 
 
-def test_what_a_process_holds_is_restored(hutch, env):
-    python(env, HOLDINGS)
-    with hutch.sandbox(snapshot=env.snapshot(state="memory")) as copy:
+@pytest.fixture(params=[None, "64MiB"], ids=["shared disk", "own disk"])
+def source(hutch, request):
+    with hutch.sandbox(disk=request.param) as sandbox:
+        yield sandbox
+
+
+def test_what_a_process_holds_is_restored(hutch, source):
+    python(source, HOLDINGS)
+    with hutch.sandbox(snapshot=source.snapshot(state="memory")) as copy:
         assert copy.run("flock -n /tmp/log true").returncode == 1
         for code, value in {
             "far.recv(99), far.send(b'back'), near.recv(99)": (b"in flight", 4, b"back"),
@@ -152,7 +158,7 @@ def test_what_a_process_holds_is_restored(hutch, env):
             "0 < time.monotonic() - began < 600": True,
         }.items():
             assert python(copy, code) == repr(value)
-    assert python(env, "far.recv(99), view[:6]") == repr((b"in flight", b"shared"))
+    assert python(source, "far.recv(99), view[:6]") == repr((b"in flight", b"shared"))
 
 
 @pytest.fixture
@@ -217,10 +223,10 @@ def test_a_copy_has_the_network_that_it_is_given(hutch):
             hutch.cli("shutdown")
 
 
-def test_a_copy_is_a_sandbox_like_any_other(hutch, env):
-    interpreter = start_interpreter(env)
-    evaluate(env, interpreter, "(n := 1)")
-    hutch.cli("snapshot", env.id, "--with-memory", "--name", "first")
+def test_a_copy_is_a_sandbox_like_any_other(hutch, source):
+    interpreter = start_interpreter(source)
+    evaluate(source, interpreter, "(n := 1)")
+    hutch.cli("snapshot", source.id, "--with-memory", "--name", "first")
     hutch.cli("create", "--from", "first", "--name", "copy")
     hutch.cli("snapshots", "--rm", "first")
     assert memory_layers(hutch) == []
@@ -357,10 +363,22 @@ def test_criu_is_not_taken_from_a_mirror_without_debians_signature(hutch):
         assert "has no forky that Debian has signed" in result.stderr
 
 
+def is_dumping(hutch):
+    return list(hutch.home.glob("layers/*.draft/images/*"))
+
+
+def is_restoring(hutch):
+    with contextlib.suppress(OSError):
+        lists = [path / "cgroup.procs" for path in hutch.leftovers()]
+        pids = [pid for path in lists if path.exists() for pid in path.read_text().split()]
+        return any(Path(f"/proc/{pid}/comm").read_text() == "criu\n" for pid in pids)
+    return False
+
+
 def kill_once(hutch, arguments, sign):
-    """Kills hutchd when `sign` shows in its home, in the midst of a command, and starts another."""
+    """Kills hutchd when `sign` says so, in the midst of a command, and starts another."""
     with hutch.popen(*arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as command:
-        eventually(lambda: list(hutch.home.glob(sign)) or command.poll() is not None)
+        eventually(lambda: sign(hutch) or command.poll() is not None)
         hutch.kill()
     hutch.start()
     return command.returncode
@@ -372,12 +390,12 @@ def test_a_crash_leaves_nothing_behind(hutch, env):
     evaluate(env, interpreter, "len(ballast := b'x' * (200 << 20))")
     hutch.cli("setup", "--template", "criu")
     before = layers(hutch)
-    assert kill_once(hutch, ["snapshot", env.id, "--with-memory"], "layers/*.draft/images/*")
+    assert kill_once(hutch, ["snapshot", env.id, "--with-memory"], is_dumping)
     assert evaluate(env, interpreter, "len(ballast)") == 200 << 20
     assert (layers(hutch), hutch.json("snapshots")) == (before, [])
     snapshot = env.snapshot(state="memory")
     env.delete()
-    assert kill_once(hutch, ["create", "--from", snapshot.id], "sandboxes/*/runtime")
+    assert kill_once(hutch, ["create", "--from", snapshot.id], is_restoring)
     hutch.assert_nothing_is_left()
 
 

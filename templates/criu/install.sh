@@ -7,6 +7,12 @@ suite=forky # the first with a CRIU that restores TCP sockets on today's kernels
 oldest=4.2.1
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
+# A wheel carries some of the tools, and a newer keyring than the host may have.
+if [ -d debian/tools ]; then
+    keyring=$PWD/debian/tools/keyring.gpg
+    PATH=$PWD/debian/tools:$PATH:$PWD/debian/tools/bin
+fi
+
 die() {
     echo "$1" >&2
     exit 1
@@ -15,7 +21,7 @@ die() {
 for program in debootstrap gpgv wget xz; do
     command -v $program > /dev/null || die "The host needs $program to fetch CRIU."
 done
-[ -f $keyring ] || die "The host needs debian-archive-keyring to fetch CRIU."
+[ -f "$keyring" ] || die "The host needs debian-archive-keyring to fetch CRIU."
 mirror=${HUTCH_DEBIAN_MIRROR:-$(sed -n 's/^DEF_MIRROR="\(.*\)"$/\1/p' "$(command -v debootstrap)")}
 
 case $(uname -m) in
@@ -48,7 +54,7 @@ cd "$work"
 
 # The host may know only some of the keys, which makes gpgv fail, so its report is read.
 wget --quiet --no-hsts "$mirror/dists/$suite/InRelease" || die "$mirror has no $suite, or cannot be reached."
-gpgv --keyring $keyring --status-fd 1 --output Release InRelease > report || true
+gpgv --keyring "$keyring" --status-fd 1 --output Release InRelease > report || true
 grep -q '^\[GNUPG:\] GOODSIG ' report && ! grep -q '^\[GNUPG:\] \(BADSIG\|ERROR\) ' report &&
     grep -qx "Codename: $suite" Release || die "$mirror has no $suite that Debian has signed."
 

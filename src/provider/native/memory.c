@@ -9,9 +9,10 @@
 #include "base/id.h"
 #include "wire/fd.h"
 
-#define IMAGES "images" /* these three are in the layer */
+#define IMAGES "images" /* these four are in the layer */
 #define KERNEL "kernel"
-#define RUNTIME "runtime" /* and this in the home too, and in a restored machine's folder */
+#define RUNTIME "runtime" /* the home has a folder of that name too */
+#define ORIGIN "origin"   /* its target is the runtime layer's place in the home */
 #define TOOLS "criu"      /* in the layer below */
 
 bool memory_check(Provider *provider, const MachineSpec *spec, GError **error)
@@ -62,19 +63,20 @@ static int run(const Native *native, OrderType type, MemoryOrder order, const ch
     return launcher_memory(native->store->launcher, type, &order, init, tap, error);
 }
 
-/* By hard links, from the folder `from` into `to`, which gets the name RUNTIME. */
-static bool link_runtime(const Native *native, const char *from, const char *to, GError **error)
+static bool link_tree(const Native *native, const char *from, const char *to, GError **error)
 {
-    g_autofree char *place = g_build_filename(to, RUNTIME, NULL);
-    TreeOrder order = {(char *[]){(char *)from, NULL}, place};
+    TreeOrder order = {(char *[]){(char *)from, NULL}, to};
     return launcher_tree(native->store->launcher, ORDER_MERGE, &order, NULL, error);
 }
 
+/* An overlay may give a file another number, but no two runtime layers were written at one time. */
 static bool holds_guest(int home, const char *layer, const struct stat *running)
 {
     g_autofree char *path = g_strconcat(layer, GUEST_PROGRAM, NULL);
     struct stat status;
-    return fstatat(home, path, &status, 0) == 0 && status.st_ino == running->st_ino;
+    return fstatat(home, path, &status, 0) == 0 && status.st_size == running->st_size &&
+           status.st_mtim.tv_sec == running->st_mtim.tv_sec &&
+           status.st_mtim.tv_nsec == running->st_mtim.tv_nsec;
 }
 
 /* The one that the machine booted with, which may be an earlier Hutch's. */
@@ -86,29 +88,31 @@ static char *find_runtime(int home, const char *folder, GError **error)
     struct stat running;
     if (stat(program, &running) < 0)
         return fail_errno_null(error, "cannot find the sandbox's first process");
-    char *layer = g_build_filename(folder, RUNTIME, NULL);
-    for (auto_dir *dir = dir_open(home, RUNTIME); !holds_guest(home, layer, &running);) {
-        const struct dirent *entry = dir ? dir_next(dir) : NULL;
-        g_free(layer);
-        if (!entry)
-            return fail_null(error, ERROR_UNSUPPORTED, "the home has lost its runtime layer");
-        layer = g_build_filename(RUNTIME, entry->d_name, NULL);
+    auto_dir *dir = dir_open(home, RUNTIME);
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+        g_autofree char *layer = g_build_filename(RUNTIME, entry->d_name, NULL);
+        if (!g_str_has_suffix(layer, ".draft") && holds_guest(home, layer, &running))
+            return g_steal_pointer(&layer);
     }
-    return layer;
+    return fail_null(error, ERROR_UNSUPPORTED, "the home has lost its runtime layer");
 }
 
-static bool begin_draft(const Native *native, int home, const char *folder, GError **error)
+static bool begin_draft(const Native *native, int home, const char *folder, const char *runtime,
+                        GError **error)
 {
     const IdRange *ids = launcher_ids(native->store->launcher);
     g_autofree char *images = g_build_filename(folder, IMAGES, NULL);
     g_autofree char *note = g_build_filename(folder, KERNEL, NULL);
+    g_autofree char *origin = g_build_filename(folder, ORIGIN, NULL);
+    g_autofree char *links = g_build_filename(folder, RUNTIME, NULL);
     g_autofree char *kernel = this_kernel();
-    const char *const made[] = {folder, images, note};
+    const char *const made[] = {folder, images, note, origin};
     bool begun = mkdirat(home, folder, 0755) == 0 && mkdirat(home, images, 0755) == 0 &&
-                 symlinkat(kernel, home, note) == 0;
+                 symlinkat(kernel, home, note) == 0 && symlinkat(runtime, home, origin) == 0;
     for (size_t i = 0; begun && i < G_N_ELEMENTS(made); i++)
         begun = fchownat(home, made[i], ids->uid.root, ids->gid.root, AT_SYMLINK_NOFOLLOW) == 0;
-    return begun || fail_errno(error, "cannot make %s", folder);
+    return begun ? link_tree(native, runtime, links, error)
+                 : fail_errno(error, "cannot make %s", folder);
 }
 
 bool memory_save(Native *native, Frozen machine, const Layer *tools, Draft *draft, GError **error)
@@ -123,8 +127,7 @@ bool memory_save(Native *native, Frozen machine, const Layer *tools, Draft *draf
     g_autofree char *freezer = g_build_filename(hierarchy->path, machine.cgroup->name, NULL);
     g_auto(GStrv) below = list_folders(tools);
     MemoryOrder order = {machine.folder, .freezer = freezer};
-    return begin_draft(native, home, draft->folder, error) &&
-           link_runtime(native, runtime, draft->folder, error) &&
+    return begin_draft(native, home, draft->folder, runtime, error) &&
            run(native, ORDER_DUMP, order, draft->folder, *below, machine.init, NULL, error) >= 0;
 }
 
@@ -138,18 +141,42 @@ static bool check_kernel(const Native *native, const char *layer, GError **error
             fail(error, ERROR_UNSUPPORTED, "it was saved under %s, and this is %s", then, now));
 }
 
+/* Puts the layer's runtime back where it was, if that has been swept. With links of its own there,
+ * a machine does not keep the images from being removed. Returns its place. */
+static char *reinstate_runtime(const Native *native, const char *layer, GError **error)
+{
+    const char *home = native->store->home;
+    g_autofree char *origin = g_build_filename(home, layer, ORIGIN, NULL);
+    g_autofree char *place = g_file_read_link(origin, error);
+    g_autofree char *path = place ? g_build_filename(home, place, NULL) : NULL;
+    if (!place || access(path, F_OK) == 0)
+        return g_steal_pointer(&place);
+    g_autofree char *saved = g_build_filename(layer, RUNTIME, NULL);
+    g_autofree char *id = id_new();
+    g_autofree char *draft = g_strconcat(RUNTIME "/", id, ".draft", NULL);
+    Launcher *launcher = native->store->launcher;
+    if (link_tree(native, saved, draft, error) &&
+        launcher_tree(launcher, ORDER_MOVE, &(TreeOrder){(char *[]){draft, NULL}, place}, NULL,
+                      error))
+        return g_steal_pointer(&place);
+    launcher_remove(launcher, draft, NULL);
+    if (access(path, F_OK) < 0)
+        return NULL;
+    g_clear_error(error); /* another restore was quicker */
+    return g_steal_pointer(&place);
+}
+
 int memory_restore(Native *native, const Layer *memory, const BootOrder *order, int *tap,
                    GError **error)
 {
     g_auto(GStrv) folders = list_folders(memory);
-    g_autofree char *saved_runtime = g_build_filename(*folders, RUNTIME, NULL);
-    if (!check_kernel(native, *folders, error) ||
-        !link_runtime(native, saved_runtime, order->folder, error))
+    char *runtime =
+        check_kernel(native, *folders, error) ? reinstate_runtime(native, *folders, error) : NULL;
+    if (!runtime)
         return -1;
-    /* With links of its own, the machine does not keep the images from being removed. */
     g_auto(GStrv) layers = g_strdupv(order->layers);
     g_free(*layers);
-    *layers = g_build_filename(order->folder, RUNTIME, NULL);
+    *layers = runtime;
     BootOrder model = *order;
     model.layers = layers;
     model.tap = false;
