@@ -17,7 +17,7 @@ from pathlib import Path
 import hutch
 from hutch import Sandbox
 
-from . import bay, compilation, density, desktop, lifecycle, peers, runner, vr
+from . import bay, compilation, density, desktop, lifecycle, memory, peers, runner, vr
 from .docker import compare_with_docker_exec
 from .measure import DEFAULT_SETTINGS, NO_SPARES, Action, Contender, compare, process
 from .tools import compare_tools
@@ -159,6 +159,9 @@ class Bench:
     def docker(self) -> None:
         compare_with_docker_exec(self.program, self.configure)
 
+    def memory(self) -> None:
+        memory.measure(self.forget_snapshots)
+
     def runner(self) -> None:
         runner.measure(self.program, self.scratch, self.configure)
 
@@ -187,6 +190,7 @@ def main(programs: str, *wanted: str) -> None:
             bench.tools,
             bench.restore,
             bench.snapshot,
+            bench.memory,
             bench.desktop,
             bench.vr,
             bench.docker,

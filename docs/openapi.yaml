@@ -688,6 +688,7 @@ paths:
               properties:
                 name: {type: string, description: "Without one, gc may remove the snapshot"}
                 replace: {type: boolean, description: Take the name from the snapshot that has it}
+                state: {enum: [filesystem, memory], default: filesystem, description: "`memory` saves its processes too, and needs root"}
       responses:
         "201": {$ref: "#/components/responses/Snapshot"}
         default: {$ref: "#/components/responses/Error"}
@@ -1338,6 +1339,7 @@ components:
           examples: ["python:3.12", "docker://example.org/team/app@sha256:...", "oci:/dir", "docker-archive:/app.tar"]
         setup: {$ref: "#/components/schemas/Setup", description: One more cached step}
         snapshot: {type: string, description: "An id or a name; excludes template, image and setup"}
+        state: {enum: [filesystem, memory], description: "How much of the snapshot is restored; by default all that it has"}
         prepare:
           type: boolean
           default: true
@@ -1650,13 +1652,14 @@ components:
     Snapshot:
       type: object
       additionalProperties: false
-      required: [id, name, template, image, size, created_at]
+      required: [id, name, template, image, state, size, created_at]
       properties:
         id: {type: string}
         name: {type: [string, "null"]}
         template: {type: [string, "null"]}
         image: {type: [string, "null"]}
-        size: {type: integer, description: Bytes on disk of its own layer}
+        state: {enum: [filesystem, memory]}
+        size: {type: integer, description: "Bytes on disk of its own layer, and of its memory"}
         created_at: {type: string, format: date-time}
     ToolResult:
       type: object

@@ -158,6 +158,11 @@ def test_what_cannot_be_had_is_refused(host, options, kind, words):
         host.sandbox(**options)
 
 
+def test_its_memory_cannot_be_saved(host):
+    with host.sandbox(gpu=True) as env, pytest.raises(UnsupportedFeature, match="it has a GPU"):
+        env.snapshot(state="memory")
+
+
 def test_other_providers_and_users_get_none(host):
     status, answer = host.api("POST", "/v1/sandboxes", {"provider": "local", "gpu": True})
     assert (status, "has no GPUs" in str(answer)) == (422, True)

@@ -32,7 +32,16 @@ from .process import AsyncProcess
 from .progress import Progress
 from .results import ToolResult
 from .toolbox import Arguments, ToolFormat, call_tool, list_tools
-from .values import CommandResult, Forward, ProcessInfo, Setup, Snapshot, StrPath, parse
+from .values import (
+    CommandResult,
+    Forward,
+    ProcessInfo,
+    Setup,
+    Snapshot,
+    SnapshotState,
+    StrPath,
+    parse,
+)
 from .vr import AsyncVR
 
 if TYPE_CHECKING:
@@ -269,13 +278,19 @@ class AsyncSandbox:
         body = resolve({"setup": Setup(script, inputs, user)})["setup"]
         await self._client.follow(f"{self._url}/setup", body, progress)
 
-    async def snapshot(self, name: str | None = None) -> Snapshot:
-        """Save the files, and run on. Without a name, gc may remove the snapshot."""
-        return parse(Snapshot, await self._call("POST", "/snapshots", {"name": name}))
+    async def snapshot(
+        self, name: str | None = None, *, state: SnapshotState = "filesystem"
+    ) -> Snapshot:
+        """Save the files, and run on. Without a name, gc may remove the snapshot.
 
-    async def cache(self, name: str) -> Snapshot:
+        With `state="memory"` the processes are saved too, and go on in each sandbox made from it.
+        """
+        body = {"name": name, "state": state}
+        return parse(Snapshot, await self._call("POST", "/snapshots", body))
+
+    async def cache(self, name: str, *, state: SnapshotState = "filesystem") -> Snapshot:
         """Save the files for `Sandbox(cache=name)`, in place of what had that name."""
-        body = {"name": name, "replace": True}
+        body = {"name": name, "replace": True, "state": state}
         return parse(Snapshot, await self._call("POST", "/snapshots", body))
 
     async def fork(

@@ -13,7 +13,7 @@ from typing import Any, Literal, TypedDict
 from .endpoint import Home
 from .errors import InvalidArgument, TooLarge
 from .progress import Progress
-from .values import GPU, Mount, Network, Setup, Snapshot, StrPath
+from .values import GPU, Mount, Network, Setup, Snapshot, SnapshotState, StrPath
 
 Duration = float | str | timedelta
 Command = str | Sequence[StrPath]
@@ -31,6 +31,7 @@ class SandboxOptions(TypedDict, total=False):
     setup: StrPath | Setup | None
     snapshot: str | Snapshot | None
     cache: str | None
+    state: SnapshotState | None
     refresh: bool
     services: bool
     name: str | None

@@ -55,9 +55,12 @@ class Setup:
     user: str | None = None
 
 
+SnapshotState = Literal["filesystem", "memory"]
+
+
 @dataclass(frozen=True)
 class Snapshot:
-    """A sandbox's saved files. `size` counts the bytes of its own layer."""
+    """A sandbox's saved files, and perhaps its memory. `size` counts its own bytes."""
 
     id: str
     name: str | None
@@ -65,6 +68,7 @@ class Snapshot:
     image: str | None
     size: int
     created_at: str
+    state: SnapshotState
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,8 @@ const Command commands[] = {
                  "hutch sessions --user alice --rm chat"},
 
     {"snapshot", "ID", "Save a sandbox's files, and print the snapshot's id", do_snapshot, 1, 1,
-     WITH(SNAPSHOT_NAME) | WITH(REPLACE) | WITH(JSON), .heading = "Snapshots, templates and images",
+     WITH(SNAPSHOT_NAME) | WITH(REPLACE) | WITH(WITH_MEMORY) | WITH(JSON),
+     .heading = "Snapshots, templates and images",
      .examples = "hutch snapshot dev --name ready\n"
                  "hutch run --from ready -- pytest"},
     {"snapshots", "[--rm SNAPSHOT...]", "List or remove snapshots", do_snapshots, 0, ANY_NUMBER,

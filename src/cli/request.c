@@ -49,6 +49,8 @@ json_t *request_sandbox(const Invocation *invocation, GError **error)
     if (values[OPTION_SETUP])
         json_object_set_new(sandbox, "setup",
                             request_setup(invocation, json_string_value(values[OPTION_SETUP])));
+    if (values[OPTION_FILES_ONLY])
+        json_object_set_new(sandbox, "state", json_string("filesystem"));
     if (values[OPTION_NO_SERVICES])
         json_object_set_new(sandbox, "services", json_false());
     if (values[OPTION_SHARE_GPU])

@@ -8,6 +8,8 @@
 bool do_snapshot(Invocation *invocation, GError **error)
 {
     json_auto_t *body = invocation_body(invocation, WITH(SNAPSHOT_NAME) | WITH(REPLACE));
+    if (invocation->values[OPTION_WITH_MEMORY])
+        json_object_set_new(body, "state", json_string("memory"));
     json_auto_t *snapshot =
         api_call(body, error, "POST /v1/sandboxes/%s/snapshots", invocation->operands[0]);
     if (snapshot)
@@ -32,6 +34,7 @@ bool do_snapshots(Invocation *invocation, GError **error)
         {"ID", cell_text, "id"},
         {"NAME", cell_text, "name"},
         {"TEMPLATE", cell_origin},
+        {"STATE", cell_text, "state"},
         {"SIZE", cell_size, "size"},
         {"CREATED", cell_time, "created_at"},
         {NULL},

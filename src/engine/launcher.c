@@ -150,15 +150,31 @@ static bool receive_answer(int socket, int *brought, uint64_t *size, GError **er
            fail(error, ERROR_EXHAUSTED, "hutchd is out of file descriptors; raise `ulimit -Hn`");
 }
 
+static int receive_machine(int socket, int *tap, GError **error)
+{
+    auto_fd init = -1;
+    bool booted = socket >= 0 && receive_answer(socket, &init, NULL, error) &&
+                  (!tap || receive_answer(socket, tap, NULL, error));
+    return booted ? fd_steal(&init) : -1;
+}
+
 int launcher_boot(Launcher *launcher, const BootOrder *order, int lock, int *tap, GError **error)
 {
     auto_buffer frame = {0};
     record_put(&frame, ORDER_BOOT, boot_order_members, order);
     auto_fd socket = send_order(launcher, &frame, lock, error);
-    auto_fd init = -1;
-    bool booted = socket >= 0 && receive_answer(socket, &init, NULL, error) &&
-                  (!order->tap || receive_answer(socket, tap, NULL, error));
-    return booted ? fd_steal(&init) : -1;
+    return receive_machine(socket, order->tap ? tap : NULL, error);
+}
+
+int launcher_memory(Launcher *launcher, OrderType type, const MemoryOrder *order, int init,
+                    int *tap, GError **error)
+{
+    auto_buffer frame = {0};
+    record_put(&frame, type, memory_order_members, order);
+    auto_fd socket = send_order(launcher, &frame, init, error);
+    if (type == ORDER_DUMP)
+        return socket >= 0 && receive_answer(socket, NULL, NULL, error) ? 0 : -1;
+    return receive_machine(socket, order->tap ? tap : NULL, error);
 }
 
 int launcher_start_local(Launcher *launcher, const LocalOrder *order, GError **error)

@@ -23,6 +23,10 @@ int launcher_open_folder(const Launcher *launcher, const char *name, GError **er
  * asks for one. */
 int launcher_boot(Launcher *launcher, const BootOrder *order, int lock, int *tap, GError **error);
 
+/* ORDER_RESTORE answers as a boot does, and ORDER_DUMP with 0. -1 on failure. */
+int launcher_memory(Launcher *launcher, OrderType type, const MemoryOrder *order, int init,
+                    int *tap, GError **error);
+
 /* Returns hutch-guest's pidfd. */
 int launcher_start_local(Launcher *launcher, const LocalOrder *order, GError **error);
 

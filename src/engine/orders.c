@@ -31,6 +31,18 @@ const Member local_order_members[] = {
     {0},
 };
 
+const Member memory_order_members[] = {
+    MEMBER(MemoryOrder, folder, STRING),
+    MEMBER(MemoryOrder, images, STRING),
+    MEMBER(MemoryOrder, tools, STRING),
+    MEMBER(MemoryOrder, findings, STRING),
+    MEMBER(MemoryOrder, freezer, STRING),
+    MEMBER(MemoryOrder, cgroups_v1, STRV),
+    MEMBER(MemoryOrder, cgroup_v2, STRING),
+    MEMBER(MemoryOrder, tap, U32),
+    {0},
+};
+
 bool fail_with_answer(Reader payload, GError **error)
 {
     uint32_t kind = reader_u32(&payload);

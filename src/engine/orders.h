@@ -32,6 +32,8 @@ typedef enum {
     ORDER_UNMOUNT_DISK,
     ORDER_PACK,        /* takes a pipe, and writes the layer `from` to it as an OCI layer */
     ORDER_START_LOCAL, /* LocalOrder. DONE brings hutch-guest's pidfd. */
+    ORDER_DUMP,        /* MemoryOrder; takes the pidfd of a frozen sandbox, and leaves it so */
+    ORDER_RESTORE,     /* the same, of one that has just booted, which it replaces; as a boot */
     ORDER_COUNT,
 
     ANSWER_DONE,
@@ -68,6 +70,19 @@ typedef struct {
     uint32_t umask;
 } LocalOrder;
 
+/* A sandbox's processes, to or from CRIU's images. */
+typedef struct {
+    const char *folder; /* the sandbox's */
+    const char *images;
+    const char *tools;    /* the root in which CRIU runs */
+    const char *findings; /* a file that keeps what CRIU has learned of the kernel */
+    const char *freezer;  /* the sandbox's cgroup; the rest are for a restore */
+    char **cgroups_v1;
+    const char *cgroup_v2;
+    uint32_t tap;
+} MemoryOrder;
+
+extern const Member memory_order_members[];
 extern const Member local_order_members[];
 extern const Member boot_order_members[];
 extern const Member tree_order_members[];

@@ -6,8 +6,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#define CAPABILITY(name) (1ULL << CAP_##name)
-
 enum {
     OPEN_FILES_MAX = 65536
 };
@@ -19,7 +17,7 @@ static const uint64_t KEPT_CAPABILITIES =
     CAPABILITY(NET_BIND_SERVICE) | CAPABILITY(SYS_CHROOT) | CAPABILITY(SETFCAP);
 
 /* The exec keeps no more than the bounding set. A new user namespace inherits nothing else. */
-static bool bound_capabilities(uint64_t kept)
+bool capabilities_bound(uint64_t kept)
 {
     for (unsigned capability = 0; capability < 64; capability++)
         if (!(kept & 1ULL << capability) && prctl(PR_CAPBSET_DROP, capability) < 0)
@@ -68,7 +66,7 @@ bool confine(const Worker *worker, const BootOrder *order, bool set_id, GError *
 {
     if (!set_limits(order) || (order->pinned_cpus && !pin(order->pinned_cpus)))
         return fail_errno(error, "cannot set the sandbox's resource limits");
-    if (!bound_capabilities(KEPT_CAPABILITIES & ~(set_id ? 0 : CAPABILITY(SETFCAP))) ||
+    if (!capabilities_bound(KEPT_CAPABILITIES & ~(set_id ? 0 : CAPABILITY(SETFCAP))) ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot drop the sandbox's privileges");
     return filters_apply(&worker->filters, set_id, error);

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "launcher/boot.h"
+#include "launcher/checkpoint.h"
 #include "launcher/disk.h"
 #include "launcher/local.h"
 #include "launcher/network.h"
@@ -35,6 +36,8 @@ static OrderHandler *const handlers[ORDER_COUNT] = {
     [ORDER_UNMOUNT_DISK] = order_unmount_disk,
     [ORDER_PACK] = order_pack,
     [ORDER_START_LOCAL] = order_start_local,
+    [ORDER_DUMP] = order_dump,
+    [ORDER_RESTORE] = order_restore,
 };
 
 static void reset_signals(void)

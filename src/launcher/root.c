@@ -136,7 +136,7 @@ static bool add_covers(Mounts *mounts, char **paths, GError **error)
     return true;
 }
 
-static bool pivot(GError **error)
+bool root_pivot(GError **error)
 {
     return (syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
             chdir("/") == 0) ||
@@ -179,8 +179,8 @@ bool root_enter(const Worker *worker, const BootOrder *order, int folder, Mounts
     if (run < 0)
         return fail_errno(error, "cannot mount " GUEST_RUN_FOLDER);
 
-    return mount_overlay(folder, options, error) && pivot(error) && mounts_attach(&system, error) &&
-           furnish_dev(error) && mounts_attach(users, error) && add_seals(&last, error) &&
-           mounts_add(&last, fd_steal(&run), GUEST_RUN_FOLDER, error) &&
+    return mount_overlay(folder, options, error) && root_pivot(error) &&
+           mounts_attach(&system, error) && furnish_dev(error) && mounts_attach(users, error) &&
+           add_seals(&last, error) && mounts_add(&last, fd_steal(&run), GUEST_RUN_FOLDER, error) &&
            mounts_attach(&last, error);
 }

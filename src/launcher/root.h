@@ -10,3 +10,6 @@
  * the host's in sight but what the order shows. `folder` is the sandbox's own. */
 bool root_enter(const Worker *worker, const BootOrder *order, int folder, Mounts *users,
                 GError **error);
+
+/* Makes the mount that is the working directory the root, and detaches the last one. */
+bool root_pivot(GError **error);

@@ -38,6 +38,11 @@ Throwaway *builder_create(const Job *job, const Blueprint *base, NetworkMode net
         blueprint->machine.resources.network.allow_cidrs =
             g_strdupv(base->machine.resources.network.allow_cidrs);
     blueprint->env = g_strdupv(base->env);
+    /* For a step that fetches Debian's packages without apt. */
+    g_autoptr(Config) config = settings_get(job->preparer->settings);
+    const char *mirror = config->debian.mirror;
+    if (mirror && *mirror)
+        blueprint->env = g_environ_setenv(blueprint->env, "HUTCH_DEBIAN_MIRROR", mirror, true);
     return sandbox_create(registry, registry_provider(registry, NULL, NULL), blueprint,
                           (Lifetime){.keeping = KEPT_HIDDEN}, job->wait, error);
 }

@@ -8,6 +8,7 @@ prepare = declare_dependency(
       'flight.c',
       'import.c',
       'log.c',
+      'memory.c',
       'options.c',
       'portable.c',
       'prepare.c',

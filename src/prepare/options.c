@@ -3,6 +3,7 @@
 #include "auth/owner.h"
 #include "base/id.h"
 #include "base/text.h"
+#include "prepare/memory.h"
 #include "sandbox/command.h"
 #include "sandbox/mounts.h"
 #include "sandbox/snapshot.h"
@@ -12,6 +13,7 @@ const Field sandbox_options_fields[] = {
     FIELD_AS("image", SandboxOptions, recipe.image, read_string),
     FIELD_AS("setup", SandboxOptions, recipe.setup, read_step),
     FIELD(SandboxOptions, snapshot, read_string),
+    FIELD(SandboxOptions, state, read_snapshot_state),
     FIELD(SandboxOptions, prepare, read_bool),
     FIELD(SandboxOptions, services, read_bool),
     FIELD(SandboxOptions, provider, read_string),
@@ -180,6 +182,11 @@ Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
                             : blueprint_by_recipe(preparer, provider, options, wait, error);
     if (!blueprint)
         return NULL;
+    g_autoptr(Layer) memory = NULL;
+    if (!memory_for_options(preparer, provider, principal, options, blueprint, &memory, error)) {
+        blueprint_free(blueprint);
+        return NULL;
+    }
     apply(blueprint, options);
     /* A snapshot's own keys cannot be edited, so they never keep it from starting. */
     if ((!options->snapshot || options->controls) &&
@@ -189,9 +196,11 @@ Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
     }
     Lifetime lifetime = {
         options->name, owner, options->ttl, keeping, !options->services, principal_user(principal),
-        options->seat};
+        options->seat, memory};
     Sandbox *sandbox =
         sandbox_create(preparer->registry, provider, blueprint, lifetime, wait, error);
+    if (!sandbox && memory && error && error_kind(*error) != ERROR_CONFLICT)
+        memory_offer_files(error);
     if (!sandbox && options->snapshot && error && error_kind(*error) == ERROR_SETUP)
         g_prefix_error(error, "the snapshot starts only with --no-services (services=False): ");
     return sandbox;

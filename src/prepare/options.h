@@ -3,10 +3,12 @@
 
 #include "auth/principal.h"
 #include "prepare/prepare.h"
+#include "sandbox/snapshot.h"
 
 typedef struct {
     Recipe recipe;
     char *snapshot;
+    SnapshotState state; /* how much of it; by default all that it has */
     bool prepare, services;
     char *provider;
     char *runner; /* stands for the provider "remote" too */

@@ -18,6 +18,7 @@ provider = declare_dependency(
       'native/gpus.c',
       'native/host.c',
       'native/machine.c',
+      'native/memory.c',
       'native/native.c',
       'native/nvml.c',
       'native/runtime.c',

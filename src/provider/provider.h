@@ -22,10 +22,11 @@ typedef struct {
     Layer *layer;
     bool host_programs; /* the host's installed programs stand beside the layers */
     Resources resources;
-    bool best_effort; /* a limit with no cgroup is kept by weaker means */
-    GArray *mounts;   /* of Mount, each after those that it lies in */
-    bool fenced;      /* on the host: it runs no command, and reaches only its mounts' sources */
-    json_t *details;  /* from its provider's plan, or NULL */
+    bool best_effort;    /* a limit with no cgroup is kept by weaker means */
+    GArray *mounts;      /* of Mount, each after those that it lies in */
+    bool fenced;         /* on the host: it runs no command, and reaches only its mounts' sources */
+    json_t *details;     /* from its provider's plan, or NULL */
+    const Layer *memory; /* for `create`: what `save_memory` made, to go on from; or NULL */
 } MachineSpec;
 
 /* What is asked of a provider that builds no layers. Each string may be NULL. */
@@ -125,7 +126,7 @@ typedef struct {
 
 /* These may be NULL: profile, admit, rename, call, capabilities, plan, diagnose, check_limits,
  * check_gpu, environment, sweep, idle, measure, freeze, go_offline, enforcers, count, gpu, written,
- * capture and check_reachable. */
+ * capture, check_memory, save_memory and check_reachable. */
 struct Provider {
     const char *name;
     bool has_users;                  /* else every user of a machine is its root */
@@ -219,6 +220,13 @@ struct Provider {
     /* Puts what it has written into `draft`. It is frozen or stopped; with `last`, it is stopped,
      * and will not start again. */
     bool (*capture)(Machine *machine, Draft *draft, bool last, GError **error);
+
+    /* Says why no memory can be saved or restored for such a machine, if that is known. */
+    bool (*check_memory)(Provider *provider, const MachineSpec *spec, GError **error);
+
+    /* Puts a frozen machine's processes into `draft`, which is to lie on `tools`. A connection that
+     * is open to its guest is ERROR_CONFLICT. */
+    bool (*save_memory)(Machine *machine, const Layer *tools, Draft *draft, GError **error);
 };
 
 /* Providers that appear while hutchd runs. None is ever freed before the registry. */

@@ -12,6 +12,7 @@ sandbox = declare_dependency(
       'files.c',
       'forward.c',
       'lifetime.c',
+      'memory.c',
       'mounts.c',
       'process.c',
       'quota.c',

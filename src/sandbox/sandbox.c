@@ -99,10 +99,13 @@ Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *bluep
     sandbox->lacks_services = lifetime.skips_services;
     layer_touch(blueprint->machine.layer);
     registry_add(sandbox);
+    MachineSpec spec = blueprint->machine;
+    spec.memory = lifetime.memory;
     if (registry_name(sandbox, lifetime.name, error) && capacity_take(sandbox, false, error) &&
         provider->check_limits(provider, blueprint->promised, error) &&
-        (sandbox->machine = provider->create(provider, &blueprint->machine, wait, error)) &&
-        (lifetime.skips_services || services_start(sandbox, blueprint->services, wait, error)) &&
+        (sandbox->machine = provider->create(provider, &spec, wait, error)) &&
+        (lifetime.skips_services || lifetime.memory ||
+         services_start(sandbox, blueprint->services, wait, error)) &&
         publish(sandbox, lifetime.ttl, error))
         return g_steal_pointer(&sandbox);
     sandbox_delete(sandbox, true);

@@ -26,6 +26,7 @@ typedef struct {
     bool skips_services; /* on its first boot, so that one that fails can be mended */
     const char *holder;  /* the user whose it is; NULL for the operator */
     json_t *seat;        /* what a session finds it by, or NULL; see session/seats.h */
+    const Layer *memory; /* saved processes that it starts with, in place of services; or NULL */
 } Lifetime;
 
 /* Takes over the blueprint, and returns once the services are ready. A failure leaves nothing. */

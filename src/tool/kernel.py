@@ -231,12 +231,21 @@ def describe(error: BaseException) -> str:
     return "".join(whole.format())
 
 
+def incarnation() -> int | None:
+    """Differs in each copy of a memory snapshot, where Hutch's socket is bound anew."""
+    try:
+        return os.stat("/.hutch/run/guest.sock").st_mtime_ns
+    except OSError:
+        return None
+
+
 class Kernel:
     def __init__(self) -> None:
         self.reply = Reply()
         self.pictures = Pictures(self.reply)
         self.main = types.ModuleType("__main__")
         self.pid = os.getpid()
+        self.incarnation = incarnation()
         self.cells = 0
         self.running = False
         self.loop: Any = None
@@ -299,6 +308,11 @@ class Kernel:
         if os.getpid() != self.pid:
             os._exit(status)
 
+    def reseed_if_restored(self) -> None:
+        before, self.incarnation = self.incarnation, incarnation()
+        for name in ("random", "numpy.random") if before != self.incarnation else ():
+            getattr(sys.modules.get(name), "seed", int)()
+
     def run(self, mark: str, code: str) -> None:
         self.reply.mark = mark.encode()
         self.pictures.count = 0
@@ -310,6 +324,7 @@ class Kernel:
             try:
                 self.running = True
                 self.reply.announce(b"B")
+                self.reseed_if_restored()
                 self.execute(code)
             finally:
                 self.running = False

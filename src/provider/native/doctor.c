@@ -14,6 +14,7 @@
 #include "base/paths.h"
 #include "provider/native/gpus.h"
 #include "provider/native/machine.h"
+#include "provider/native/memory.h"
 #include "wire/fd.h"
 #include "wire/landlock.h"
 
@@ -283,6 +284,16 @@ static Check check_gpus(Native *native)
     return (Check){.status = CHECK_OK, .detail = gpus_report(native->gpus)};
 }
 
+static Check check_memory_snapshots(Native *native)
+{
+    g_autoptr(GError) error = NULL;
+    if (memory_check(&native->provider, &(MachineSpec){0}, &error))
+        return verdict(CHECK_OK, NULL, "possible, by the CRIU of the template `criu`");
+    return verdict(CHECK_WARNING,
+                   "run Hutch as root, with cgroups; snapshots of files need neither", "%s",
+                   error->message);
+}
+
 static Check check_boot(Native *native)
 {
     g_autoptr(GError) error = NULL;
@@ -303,14 +314,23 @@ GArray *doctor_examine(Native *native, bool boot)
         const char *name;
         Check (*run)(Native *native);
     } all[] = {
-        {"kernel", check_kernel},       {"namespaces", check_namespaces},
-        {"seccomp", check_seccomp},     {"process trees", check_children},
-        {"home", check_filesystem},     {"user ids", check_ids},
-        {"memory limit", check_memory}, {"cpu limit", check_cpu},
-        {"process limit", check_pids},  {"pause", check_freezer},
-        {"network", check_tun},         {"debootstrap", check_debootstrap},
-        {"ripgrep", check_ripgrep},     {"landlock", check_landlock},
-        {"ulimits", check_ulimits},     {"gpus", check_gpus},
+        {"kernel", check_kernel},
+        {"namespaces", check_namespaces},
+        {"seccomp", check_seccomp},
+        {"process trees", check_children},
+        {"home", check_filesystem},
+        {"user ids", check_ids},
+        {"memory limit", check_memory},
+        {"cpu limit", check_cpu},
+        {"process limit", check_pids},
+        {"pause", check_freezer},
+        {"network", check_tun},
+        {"debootstrap", check_debootstrap},
+        {"ripgrep", check_ripgrep},
+        {"landlock", check_landlock},
+        {"ulimits", check_ulimits},
+        {"gpus", check_gpus},
+        {"memory snapshots", check_memory_snapshots},
         {"sandbox", check_boot},
     };
     GArray *checks = checks_new();

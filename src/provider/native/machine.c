@@ -12,6 +12,7 @@
 #include "base/paths.h"
 #include "provider/native/disk.h"
 #include "provider/native/gpus.h"
+#include "provider/native/memory.h"
 #include "wire/channel.h"
 #include "wire/fd.h"
 
@@ -160,7 +161,9 @@ static int boot(NativeMachine *self, const MachineSpec *spec, GpuLease *lease, i
         .shared_memory = limits->memory ? limits->memory / 2 : SHARED_MEMORY_UNLIMITED,
     };
     list_mounts(self->native, spec, &order);
-    int init = launcher_boot(self->native->store->launcher, &order, lease->lock, tap, error);
+    int init = spec->memory
+                   ? memory_restore(self->native, spec->memory, &order, tap, error)
+                   : launcher_boot(self->native->store->launcher, &order, lease->lock, tap, error);
     g_strfreev(order.mounts);
     g_strfreev(order.covers);
     return init;
@@ -332,4 +335,11 @@ bool machine_capture(Machine *machine, Draft *draft, bool last, GError **error)
     if (self->init < 0)
         disk_unmount(self->native, machine->handle, false, NULL);
     return copied;
+}
+
+bool machine_save_memory(Machine *machine, const Layer *tools, Draft *draft, GError **error)
+{
+    const NativeMachine *self = (const NativeMachine *)machine;
+    return memory_save(self->native, (Frozen){self->folder, self->init, &self->cgroup}, tools,
+                       draft, error);
 }

@@ -26,3 +26,4 @@ int64_t machine_count(Machine *machine, Counter counter);
 char *machine_gpu(Machine *machine);
 bool machine_written(Machine *machine, uint64_t *size, GError **error);
 bool machine_capture(Machine *machine, Draft *draft, bool last, GError **error);
+bool machine_save_memory(Machine *machine, const Layer *tools, Draft *draft, GError **error);

@@ -3,6 +3,7 @@
 #include "provider/native/doctor.h"
 #include "provider/native/gpus.h"
 #include "provider/native/machine.h"
+#include "provider/native/memory.h"
 #include "provider/native/runtime.h"
 #include "provider/native/spares.h"
 #include "wire/fd.h"
@@ -64,7 +65,7 @@ static Machine *create(Provider *provider, const MachineSpec *spec, G_GNUC_UNUSE
                        GError **error)
 {
     Native *native = (Native *)provider;
-    Machine *machine = spares_take(native->spares, spec);
+    Machine *machine = spec->memory ? NULL : spares_take(native->spares, spec);
     if (!machine && !(machine = machine_create(native, spec, error)))
         explain(native, error);
     return machine;
@@ -138,6 +139,8 @@ static const Provider calls = {
     .gpu = machine_gpu,
     .written = machine_written,
     .capture = machine_capture,
+    .check_memory = memory_check,
+    .save_memory = machine_save_memory,
 };
 
 Provider *native_open(const Config *config, Store *store, const GArray *hierarchies,
