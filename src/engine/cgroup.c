@@ -7,11 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/nesting.h"
 #include "wire/fd.h"
 
 enum {
     CPU_PERIOD_US = 100000,
     REMOVE_PATIENCE_MS = 2000,
+    DESCENDANTS_MAX = 1024,
 };
 
 typedef struct {
@@ -32,6 +34,18 @@ static bool is_first_in_its_hierarchy(const Cgroup *cgroup, Controller controlle
         if (cgroup->of[earlier] == cgroup->of[controller])
             return false;
     return cgroup->of[controller] != NULL;
+}
+
+/* A guest gets one version, so v2 only where the sandbox has nothing on v1. */
+static bool has_subtree(const Cgroup *cgroup, Controller controller)
+{
+    if (!cgroup->delegated || !is_first_in_its_hierarchy(cgroup, controller))
+        return false;
+    const Hierarchy *hierarchy = cgroup->of[controller];
+    for (Controller i = 0; hierarchy->v2 && i < CONTROLLER_COUNT; i++)
+        if (cgroup->of[i] && !cgroup->of[i]->v2)
+            return false;
+    return hierarchy_can_delegate(hierarchy);
 }
 
 static void join(Cgroup *cgroup, const Hierarchy *hierarchy)
@@ -96,6 +110,56 @@ bool cgroup_create(Cgroup *cgroup, const GArray *hierarchies, const char *handle
     return true;
 }
 
+static bool make_subtree(int top, bool v2, const IdRange *ids)
+{
+    static const char *const given[] = {"", "/cgroup.procs", "/tasks", "/cgroup.threads",
+                                        "/cgroup.subtree_control"};
+    if (v2 && !file_write_text(top, "cgroup.max.descendants", "%d", DESCENDANTS_MAX))
+        return false;
+    if (v2)
+        hierarchy_pass_controllers_on(top);
+    if (mkdirat(top, CGROUP_SUBTREE, 0755) < 0 || fchmodat(top, CGROUP_SUBTREE, 0755, 0) < 0)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(given); i++) {
+        g_autofree char *path = g_strconcat(CGROUP_SUBTREE, given[i], NULL);
+        if (fchownat(top, path, ids->uid.root, ids->gid.root, 0) < 0 && errno != ENOENT)
+            return false;
+    }
+    return true;
+}
+
+bool cgroup_delegate(Cgroup *cgroup, const IdRange *ids, GError **error)
+{
+    cgroup->delegated = true;
+    for (Controller i = 0; i < CONTROLLER_COUNT; i++) {
+        if (!has_subtree(cgroup, i))
+            continue;
+        Path path = path_in(cgroup, cgroup->of[i], "");
+        auto_fd top = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (top < 0 || !make_subtree(top, cgroup->of[i]->v2, ids))
+            return fail_errno(error, "cannot make a cgroup for containers in %s", path.text);
+    }
+    return true;
+}
+
+char **cgroup_delegated_mounts(const Cgroup *cgroup)
+{
+    g_autoptr(GStrvBuilder) mounts = g_strv_builder_new();
+    for (Controller i = 0; i < CONTROLLER_COUNT; i++) {
+        if (!has_subtree(cgroup, i))
+            continue;
+        const Hierarchy *hierarchy = cgroup->of[i];
+        g_auto(GStrv) names =
+            hierarchy->v2 ? g_strdupv((char *[]){"", NULL}) : hierarchy_names(hierarchy);
+        for (char **one = names; *one; one++) {
+            g_autofree char *place = g_build_filename(GUEST_CGROUPS, *one, NULL);
+            g_strv_builder_add_many(mounts, path_in(cgroup, hierarchy, CGROUP_SUBTREE).text, place,
+                                    NULL);
+        }
+    }
+    return g_strv_builder_end(mounts);
+}
+
 void cgroup_find(Cgroup *cgroup, const GArray *hierarchies, const char *handle)
 {
     name(cgroup, handle);
@@ -103,6 +167,7 @@ void cgroup_find(Cgroup *cgroup, const GArray *hierarchies, const char *handle)
         const Hierarchy *hierarchy = &g_array_index(hierarchies, Hierarchy, i);
         if (access(path_in(cgroup, hierarchy, "").text, F_OK) == 0)
             join(cgroup, hierarchy);
+        cgroup->delegated |= access(path_in(cgroup, hierarchy, CGROUP_SUBTREE).text, F_OK) == 0;
     }
 }
 
@@ -111,7 +176,9 @@ char **cgroup_folders(const Cgroup *cgroup, bool v2)
     g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
     for (Controller i = 0; i < CONTROLLER_COUNT; i++)
         if (is_first_in_its_hierarchy(cgroup, i) && cgroup->of[i]->v2 == v2)
-            g_strv_builder_add(folders, path_in(cgroup, cgroup->of[i], "").text);
+            g_strv_builder_add(
+                folders,
+                path_in(cgroup, cgroup->of[i], has_subtree(cgroup, i) ? CGROUP_SUBTREE : "").text);
     return g_strv_builder_end(folders);
 }
 
@@ -137,8 +204,13 @@ int64_t cgroup_count(const Cgroup *cgroup, Counter counter)
     if (!hierarchy)
         return -1;
     const Place *place = hierarchy->v2 ? &counters[counter].v2 : &counters[counter].v1;
+    /* v1 counts a kill only in the victim's own cgroup. */
+    bool below =
+        counter == COUNTER_OOM_KILLS && !hierarchy->v2 && has_subtree(cgroup, CONTROLLER_MEMORY);
+    Path path =
+        path_in(cgroup, hierarchy, below ? CGROUP_SUBTREE "/memory.oom_control" : place->file);
     char text[512];
-    if (!file_read_text(AT_FDCWD, path_in(cgroup, hierarchy, place->file).text, text, sizeof text))
+    if (!file_read_text(AT_FDCWD, path.text, text, sizeof text))
         return -1;
     const char *found = strstr(text, place->key);
     return found ? g_ascii_strtoll(found + strlen(place->key), NULL, 10) / place->divisor : -1;
@@ -176,8 +248,23 @@ bool cgroup_freeze(const Cgroup *cgroup, bool frozen, Wait wait, GError **error)
     return false;
 }
 
-void cgroup_remove(Cgroup *cgroup)
+static void remove_subtrees(Cgroup *cgroup, Launcher *launcher)
 {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (Controller i = 0; i < CONTROLLER_COUNT; i++)
+        if (has_subtree(cgroup, i))
+            g_strv_builder_add(builder, path_in(cgroup, cgroup->of[i], "").text);
+    g_auto(GStrv) tops = g_strv_builder_end(builder);
+    g_autoptr(GError) error = NULL;
+    if (!launcher_tree(launcher, ORDER_REMOVE_CGROUPS, &(TreeOrder){tops}, NULL, &error))
+        g_warning("%s", error->message);
+    cgroup->delegated = false;
+}
+
+void cgroup_remove(Cgroup *cgroup, Launcher *launcher)
+{
+    if (cgroup->delegated)
+        remove_subtrees(cgroup, launcher);
     /* The last process leaves its cgroups a moment after its pidfd says that it has ended. */
     Wait patience = wait_at_most(WAIT_FOREVER, REMOVE_PATIENCE_MS);
     for (Controller i = 0; i < CONTROLLER_COUNT; i++) {

@@ -4,11 +4,13 @@
 #include <stdint.h>
 
 #include "engine/hierarchy.h"
+#include "engine/launcher.h"
 #include "wire/wait.h"
 
 typedef struct {
     char name[48];
     const Hierarchy *of[CONTROLLER_COUNT]; /* NULL for a controller that it does not have */
+    bool delegated;
 } Cgroup;
 
 /* Zero is no limit. */
@@ -30,10 +32,16 @@ typedef enum {
 bool cgroup_create(Cgroup *cgroup, const GArray *hierarchies, const char *handle,
                    const Limits *limits, GError **error);
 
+/* Makes a subtree below the limits, which is guest root's, for all the sandbox's processes. */
+bool cgroup_delegate(Cgroup *cgroup, const IdRange *ids, GError **error);
+
+/* Two strings for each mount of that subtree: its folder, and its place in the sandbox. */
+char **cgroup_delegated_mounts(const Cgroup *cgroup);
+
 /* Finds what there is of a cgroup that an earlier hutchd made. */
 void cgroup_find(Cgroup *cgroup, const GArray *hierarchies, const char *handle);
 
-/* Its folders of one version, each once. */
+/* The folders of one version that its first process joins, each once. */
 char **cgroup_folders(const Cgroup *cgroup, bool v2);
 
 /* -1 for what is not counted. */
@@ -43,4 +51,4 @@ int64_t cgroup_count(const Cgroup *cgroup, Counter counter);
 bool cgroup_freeze(const Cgroup *cgroup, bool frozen, Wait wait, GError **error);
 
 /* Once its processes have ended. */
-void cgroup_remove(Cgroup *cgroup);
+void cgroup_remove(Cgroup *cgroup, Launcher *launcher);

@@ -210,3 +210,36 @@ bool hierarchies_have(const GArray *hierarchies, Controller controller)
 {
     return current_controllers(hierarchies) & 1U << controller;
 }
+
+/* What is frozen on v1 outlasts SIGKILL, so a guest with a freezer could refuse to end. */
+bool hierarchy_can_delegate(const Hierarchy *hierarchy)
+{
+    return hierarchy->v2 || !(hierarchy->controllers & 1U << CONTROLLER_FREEZER);
+}
+
+bool hierarchies_can_delegate(const GArray *hierarchies)
+{
+    for (unsigned i = 0; i < hierarchies->len; i++) {
+        const Hierarchy *hierarchy = &g_array_index(hierarchies, Hierarchy, i);
+        if (hierarchy->current && hierarchy_can_delegate(hierarchy))
+            return true;
+    }
+    return false;
+}
+
+char **hierarchy_names(const Hierarchy *hierarchy)
+{
+    char **names = g_new0(char *, CONTROLLER_COUNT + 2);
+    size_t count = 0;
+    for (Controller i = 0; i < CONTROLLER_COUNT; i++)
+        if (hierarchy->controllers & 1U << i)
+            names[count++] = g_strdup(controller_names[i]);
+    if (count > 1)
+        names[count] = g_strjoinv(",", names);
+    return names;
+}
+
+void hierarchy_pass_controllers_on(int dir)
+{
+    enable_controllers(dir, read_controllers(dir, "cgroup.controllers"));
+}

@@ -30,3 +30,13 @@ typedef struct {
 GArray *hierarchies_load(const char *home, GError **error);
 
 bool hierarchies_have(const GArray *hierarchies, Controller controller);
+
+/* Whether a guest can be given a subtree of it, or of any of them. */
+bool hierarchy_can_delegate(const Hierarchy *hierarchy);
+bool hierarchies_can_delegate(const GArray *hierarchies);
+
+/* What a v1 hierarchy is called in /sys/fs/cgroup: "cpu,cpuacct", and also each of the two. */
+char **hierarchy_names(const Hierarchy *hierarchy);
+
+/* Gives the children of the v2 cgroup `dir` all that it has. */
+void hierarchy_pass_controllers_on(int dir);

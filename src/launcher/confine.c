@@ -6,6 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "launcher/nesting.h"
+
 enum {
     OPEN_FILES_MAX = 65536
 };
@@ -15,6 +17,11 @@ static const uint64_t KEPT_CAPABILITIES =
     CAPABILITY(CHOWN) | CAPABILITY(DAC_OVERRIDE) | CAPABILITY(FOWNER) | CAPABILITY(FSETID) |
     CAPABILITY(KILL) | CAPABILITY(SETGID) | CAPABILITY(SETUID) | CAPABILITY(SETPCAP) |
     CAPABILITY(NET_BIND_SERVICE) | CAPABILITY(SYS_CHROOT) | CAPABILITY(SETFCAP);
+
+/* What Docker needs, and the rest of what it gives a container unasked. See nesting.h. */
+static const uint64_t CONTAINER_CAPABILITIES = CAPABILITY(SYS_ADMIN) | CAPABILITY(NET_ADMIN) |
+                                               CAPABILITY(SYS_PTRACE) | CAPABILITY(NET_RAW) |
+                                               CAPABILITY(MKNOD) | CAPABILITY(AUDIT_WRITE);
 
 /* The exec keeps no more than the bounding set. A new user namespace inherits nothing else. */
 bool capabilities_bound(uint64_t kept)
@@ -66,8 +73,10 @@ bool confine(const Worker *worker, const BootOrder *order, bool set_id, GError *
 {
     if (!set_limits(order) || (order->pinned_cpus && !pin(order->pinned_cpus)))
         return fail_errno(error, "cannot set the sandbox's resource limits");
-    if (!capabilities_bound(KEPT_CAPABILITIES & ~(set_id ? 0 : CAPABILITY(SETFCAP))) ||
+    uint64_t kept = KEPT_CAPABILITIES | (order->containers ? CONTAINER_CAPABILITIES : 0);
+    if (!capabilities_bound(kept & ~(set_id ? 0 : CAPABILITY(SETFCAP))) ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot drop the sandbox's privileges");
-    return filters_apply(&worker->filters, set_id, error);
+    return order->containers ? filter_apply_for_containers(nesting_is_on_v2(order), error)
+                             : filters_apply(&worker->filters, set_id, error);
 }

@@ -47,6 +47,11 @@ typedef struct {
     struct scmp_arg_cmp conditions[2];
 } Exception;
 
+/* How a filter differs from the usual one. */
+typedef struct {
+    bool one_id, without_set_id, containers, without_cgroup_namespaces;
+} Variant;
+
 typedef struct {
     scmp_filter_ctx context;
     int failure; /* the first, as a negative errno */
@@ -67,6 +72,14 @@ static const Exception general_exceptions[] = {
 static const Exception one_id_exceptions[] = {
     {"chown"},    {"lchown"},   {"fchown"},    {"fchownat"},  {"setuid"},    {"setgid"},
     {"setreuid"}, {"setregid"}, {"setresuid"}, {"setresgid"}, {"setgroups"}, {0},
+};
+
+/* With one, a guest could mount any hierarchy of v1, also those where it has hutchd's own cgroup.
+ */
+static const Exception cgroup_namespace_exceptions[] = {
+    {"unshare", EPERM, {HAS(0, CLONE_NEWCGROUP)}},
+    {"clone", EPERM, {HAS(0, CLONE_NEWCGROUP)}},
+    {0},
 };
 
 /* Where each call that can give a file its mode takes that. openat2() hides it in a struct. */
@@ -99,7 +112,7 @@ static void add_exceptions(Compiler *compiler, const Exception *exceptions)
 
 /* Leaves Unix sockets, TCP, UDP, ping and the netlink that lists interfaces and sockets. The rest
  * is little-used kernel code, which asking for would even load. */
-static void restrict_sockets(Compiler *compiler)
+static void restrict_sockets(Compiler *compiler, bool netfilter)
 {
     static const int internet[] = {AF_INET, AF_INET6};
     static const int type_mask = 0xf;
@@ -113,7 +126,11 @@ static void restrict_sockets(Compiler *compiler)
             EXCEPT(compiler, "socket", EPROTONOSUPPORT,
                    {IS(0, internet[i]), MASKED(1, type_mask, type)});
     }
-    EXCEPT(compiler, "socket", EPROTONOSUPPORT, {IS(0, AF_NETLINK), ABOVE(2, NETLINK_SOCK_DIAG)});
+    int last = netfilter ? NETLINK_NETFILTER : NETLINK_SOCK_DIAG;
+    EXCEPT(compiler, "socket", EPROTONOSUPPORT, {IS(0, AF_NETLINK), ABOVE(2, last)});
+    /* The kernel ignores the upper half, but the rule above has refused all that have one. */
+    for (int protocol = NETLINK_SOCK_DIAG + 1; protocol < last; protocol++)
+        EXCEPT(compiler, "socket", EPROTONOSUPPORT, {IS(0, AF_NETLINK), IS(2, protocol)});
 }
 
 static void forbid_set_id(Compiler *compiler)
@@ -126,16 +143,18 @@ static void forbid_set_id(Compiler *compiler)
 }
 
 /* The program first checks the architecture, and then allows all that is no exception. */
-static GArray *compile_exceptions(bool one_id, bool set_id, GError **error)
+static GArray *compile_exceptions(Variant variant, GError **error)
 {
     Compiler compiler = {.context = seccomp_init(SCMP_ACT_ALLOW)};
     compiler.failure =
         seccomp_attr_set(compiler.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
     add_exceptions(&compiler, general_exceptions);
-    restrict_sockets(&compiler);
-    if (one_id)
+    restrict_sockets(&compiler, variant.containers);
+    if (variant.without_cgroup_namespaces)
+        add_exceptions(&compiler, cgroup_namespace_exceptions);
+    if (variant.one_id)
         add_exceptions(&compiler, one_id_exceptions);
-    if (!set_id)
+    if (variant.without_set_id)
         forbid_set_id(&compiler);
     auto_fd file = memfd_create("seccomp", MFD_CLOEXEC);
     int failure = compiler.failure ? compiler.failure : seccomp_export_bpf(compiler.context, file);
@@ -166,16 +185,23 @@ static void continue_instead_of_allowing(GArray *program)
     }
 }
 
-/* Each sandbox pays for the kernel's compiling of its filter. libseccomp would test each number,
- * where a test for each run of numbers makes the program a fraction as long. */
-static void append_allow_list(GArray *program)
+static void allow(bool *allowed, const char *const *calls)
 {
-    bool allowed[SYSCALL_NUMBER_MAX + 1] = {false};
-    for (const char *const *call = allowed_syscalls; *call; call++) {
-        int number = seccomp_syscall_resolve_name(*call);
+    for (; *calls; calls++) {
+        int number = seccomp_syscall_resolve_name(*calls);
         if (number >= 0 && number < SYSCALL_NUMBER_MAX)
             allowed[number] = true;
     }
+}
+
+/* Each sandbox pays for the kernel's compiling of its filter. libseccomp would test each number,
+ * where a test for each run of numbers makes the program a fraction as long. */
+static void append_allow_list(GArray *program, bool containers)
+{
+    bool allowed[SYSCALL_NUMBER_MAX + 1] = {false};
+    allow(allowed, allowed_syscalls);
+    if (containers)
+        allow(allowed, container_syscalls);
     const uint32_t denial = SECCOMP_RET_ERRNO | ENOSYS;
     emit(program,
          (Instruction)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
@@ -189,20 +215,20 @@ static void append_allow_list(GArray *program)
     emit(program, (Instruction)BPF_STMT(BPF_RET | BPF_K, denial));
 }
 
-static GArray *compile(bool one_id, bool set_id, GError **error)
+static GArray *compile(Variant variant, GError **error)
 {
-    GArray *program = compile_exceptions(one_id, set_id, error);
+    GArray *program = compile_exceptions(variant, error);
     if (program) {
         continue_instead_of_allowing(program);
-        append_allow_list(program);
+        append_allow_list(program, variant.containers);
     }
     return program;
 }
 
 bool filters_compile(Filters *filters, bool one_id, GError **error)
 {
-    return (filters->usual = compile(one_id, true, error)) &&
-           (filters->without_set_id = compile(one_id, false, error));
+    return (filters->usual = compile((Variant){one_id}, error)) &&
+           (filters->without_set_id = compile((Variant){one_id, .without_set_id = true}, error));
 }
 
 void filters_clear(Filters *filters)
@@ -211,10 +237,21 @@ void filters_clear(Filters *filters)
     g_array_unref(filters->without_set_id);
 }
 
-bool filters_apply(const Filters *filters, bool set_id, GError **error)
+static bool apply(const GArray *chosen, GError **error)
 {
-    const GArray *chosen = set_id ? filters->usual : filters->without_set_id;
     struct sock_fprog program = {chosen->len, (Instruction *)chosen->data};
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 ||
            fail_errno(error, "cannot apply the seccomp filter");
+}
+
+bool filters_apply(const Filters *filters, bool set_id, GError **error)
+{
+    return apply(set_id ? filters->usual : filters->without_set_id, error);
+}
+
+bool filter_apply_for_containers(bool cgroup_namespaces, GError **error)
+{
+    Variant variant = {.containers = true, .without_cgroup_namespaces = !cgroup_namespaces};
+    g_autoptr(GArray) program = compile(variant, error);
+    return program && apply(program, error);
 }

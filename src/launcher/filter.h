@@ -14,3 +14,6 @@ void filters_clear(Filters *filters);
 
 /* Without `set_id`, no file can be given a set-user-id or set-group-id bit. */
 bool filters_apply(const Filters *filters, bool set_id, GError **error);
+
+/* The wider filter of a sandbox with containers. It is compiled here, so that no other pays. */
+bool filter_apply_for_containers(bool cgroup_namespaces, GError **error);

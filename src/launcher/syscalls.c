@@ -68,4 +68,9 @@ const char *const allowed_syscalls[] = {
     "getrandom", "sysinfo", "uname",
     NULL,
 };
+
+const char *const container_syscalls[] = {
+    "mount", "mount_setattr", "pivot_root", "setdomainname", "sethostname", "setns", "umount2",
+    NULL,
+};
 // clang-format on

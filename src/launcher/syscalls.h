@@ -2,3 +2,6 @@
 #pragma once
 
 extern const char *const allowed_syscalls[];
+
+/* Those that one with containers may make as well. */
+extern const char *const container_syscalls[];
