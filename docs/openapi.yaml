@@ -1388,7 +1388,7 @@ components:
       additionalProperties: false
       required: [id, name, state, provider, template, image, snapshot, created_at, expires_at, detached,
                  owner_pid, user, workdir, network, mounts, limits, forwards, controls, holder, session,
-                 runner, gpu]
+                 runner, gpu, policy]
       properties:
         id: {type: string}
         name: {type: [string, "null"]}
@@ -1416,6 +1416,12 @@ components:
             disk: {$ref: "#/components/schemas/Limit"}
         forwards: {type: array, items: {$ref: "#/components/schemas/Forward"}}
         controls: {type: object, description: As the template declares them}
+        policy:
+          type: object
+          description: What its template lets it do that others may not
+          additionalProperties: false
+          properties:
+            containers: {type: boolean}
         holder: {type: [string, "null"], description: The user whose it is; null for the operator}
         session: {type: [string, "null"], description: The session whose alone it is}
         runner: {type: [string, "null"], description: Whose machine it is on}

@@ -84,6 +84,12 @@ static char *cell_controls(const json_t *sandbox, const char *key)
     return g_string_free(names, false);
 }
 
+static char *cell_policy(const json_t *sandbox, const char *key)
+{
+    bool containers = json_is_true(json_object_get(json_object_get(sandbox, key), "containers"));
+    return containers ? g_strdup("may run containers") : NULL;
+}
+
 static char *join_items(const json_t *items, char *(*describe)(const json_t *item))
 {
     GString *text = g_string_new(NULL);
@@ -147,6 +153,7 @@ bool do_info(Invocation *invocation, GError **error)
         {"user", cell_text, "user"},
         {"workdir", cell_text, "workdir"},
         {"network", cell_network, "network"},
+        {"policy", cell_policy, "policy"},
         {"cpu", cell_limit, "cpu"},
         {"memory", cell_limit, "memory"},
         {"disk", cell_limit, "disk"},

@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 const char *const runtime_names[] = {"none", "local", "sandbox", NULL};
+const char *const containers_grant_names[] = {"operator", "nobody", "everyone", NULL};
 
 /* hutchd has no working directory that a relative path could start from. */
 static bool read_template(const Field *field, json_t *value, void *member, GError **error)
@@ -126,6 +127,7 @@ static const Field fields[] = {
         KEY(sandbox, gpus, read_ids),
         KEY(sandbox, max_total, read_integer, .min = 1),
         KEY(sandbox, spares, read_integer, .max = 64),
+        KEY(sandbox, containers, read_choice, .choices = containers_grant_names),
         KEY(sandbox.resources, cpu, read_number, CPU_RANGE),
         KEY(sandbox.resources, memory, read_size, MEMORY_RANGE),
         KEY(sandbox.resources, disk, read_size, DISK_RANGE),

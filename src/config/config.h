@@ -12,6 +12,14 @@ typedef enum {
 
 extern const char *const runtime_names[];
 
+typedef enum {
+    CONTAINERS_FOR_OPERATOR,
+    CONTAINERS_FOR_NOBODY,
+    CONTAINERS_FOR_EVERYONE,
+} ContainersGrant;
+
+extern const char *const containers_grant_names[];
+
 /* Counted references; nothing in one ever changes. What has no default is NULL or 0 if unset. */
 typedef struct {
     struct {
@@ -30,6 +38,7 @@ typedef struct {
         char **gpus;       /* that sandboxes may have; NULL for all */
         int64_t max_total; /* how many may run at once, whoever's they are */
         int64_t spares;    /* how many sandboxes may be booted ahead of a request */
+        ContainersGrant containers;
 
         /* Of the sandboxes of sessions. */
         Resources resources;

@@ -10,6 +10,8 @@ const Member boot_order_members[] = {
     MEMBER(BootOrder, driver_files, STRV),
     MEMBER(BootOrder, cgroups_v1, STRV),
     MEMBER(BootOrder, cgroup_v2, STRING),
+    MEMBER(BootOrder, containers, U32),
+    MEMBER(BootOrder, delegated_cgroups, STRV),
     MEMBER(BootOrder, tap, U32),
     MEMBER(BootOrder, pids, U32),
     MEMBER(BootOrder, pinned_cpus, U32),

@@ -34,6 +34,8 @@ typedef enum {
     ORDER_START_LOCAL, /* LocalOrder. DONE brings hutch-guest's pidfd. */
     ORDER_DUMP,        /* MemoryOrder; takes the pidfd of a frozen sandbox, and leaves it so */
     ORDER_RESTORE,     /* the same, of one that has just booted, which it replaces; as a boot */
+    /* TreeOrder: removes the subtree that a guest had below each of the cgroups `from`. */
+    ORDER_REMOVE_CGROUPS,
     ORDER_COUNT,
 
     ANSWER_DONE,
@@ -51,6 +53,8 @@ typedef struct {
     char **driver_files; /* two strings each: the host's file, and where it is shown read-only */
     char **cgroups_v1;
     const char *cgroup_v2;
+    uint32_t containers;
+    char **delegated_cgroups; /* with those, two strings each: a folder, and its place inside */
     uint32_t tap;
     uint32_t pids;
     uint32_t pinned_cpus;

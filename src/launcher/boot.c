@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sched.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -112,8 +113,11 @@ static bool attend(const Init *init, pid_t pid, int pidfd, int child, const IdRa
     g_autoptr(GError) own = NULL;
     if (!userns_map(pid, ids, error) || !record_init(init->order->folder, pid, error))
         return false;
-    if (send(child, "", 1, MSG_NOSIGNAL) == 1 && network_enter(init->worker, pidfd, &own) &&
-        network_raise_loopback(&own) && init->order->tap)
+    /* With containers, the first process has its network only once it is confined. */
+    if (send(child, "", 1, MSG_NOSIGNAL) == 1 &&
+        (!init->order->containers || wait_for(WAIT_FOREVER, child, POLLIN)) &&
+        network_enter(init->worker, pidfd, &own) && network_raise_loopback(&own) &&
+        init->order->tap)
         tap = network_make_tap(ids->gid.root, &own);
     /* If the first process has failed, that is the cause of our own failure too. */
     if (!await_exec(child, error))

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "launcher/confine.h"
+#include "launcher/nesting.h"
 #include "launcher/root.h"
 #include "wire/fd.h"
 #include "wire/protocol.h"
@@ -73,13 +74,16 @@ static bool become_guest(Init *init, GError **error)
     auto_fd folder = open(order->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return fail_errno(error, "cannot open %s", order->folder);
-    if (!root_enter(init->worker, order, folder, &init->users, error))
+    Mounts cgroups;
+    if ((order->containers && !nesting_gather(order, folder, &init->users, &cgroups, error)) ||
+        !root_enter(init->worker, order, folder, &init->users, error))
         return false;
     auto_fd listener = listen_for_hutchd(folder, error);
     g_autofree char *pids = g_strdup_printf("%u", order->pids);
     g_autofree char *memory = g_strdup_printf("%" PRIu64, order->watched_memory);
     if (listener < 0 || !arrange_descriptors(listener, error) ||
         !keep_lock(init->worker->taken, error) ||
+        (order->containers && !nesting_enter(init->worker, order, &cgroups, error)) ||
         !confine(init->worker, order, !init->users.writes_as_host_root, error) ||
         !answer_done(init->parent, -1, 0, error))
         return false;

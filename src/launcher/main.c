@@ -15,6 +15,7 @@
 #include "launcher/checkpoint.h"
 #include "launcher/disk.h"
 #include "launcher/local.h"
+#include "launcher/nesting.h"
 #include "launcher/network.h"
 #include "launcher/trees.h"
 #include "launcher/userns.h"
@@ -35,6 +36,7 @@ static OrderHandler *const handlers[ORDER_COUNT] = {
     [ORDER_MOUNT_DISK] = order_mount_disk,
     [ORDER_UNMOUNT_DISK] = order_unmount_disk,
     [ORDER_PACK] = order_pack,
+    [ORDER_REMOVE_CGROUPS] = order_remove_cgroups,
     [ORDER_START_LOCAL] = order_start_local,
     [ORDER_DUMP] = order_dump,
     [ORDER_RESTORE] = order_restore,

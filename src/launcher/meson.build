@@ -12,6 +12,7 @@ executable(
     'main.c',
     'mountinfo.c',
     'mounts.c',
+    'nesting.c',
     'network.c',
     'proc.c',
     'restore.c',

@@ -110,6 +110,10 @@ Export *export_open(Store *store, Blueprint *blueprint, Wait wait, GError **erro
     layer_list_folders(blueprint->machine.layer, folders);
     g_autoptr(Export) export = g_new(Export, 1);
     *export = (Export){store->launcher, blueprint, g_strv_builder_end(folders), wait};
+    if (blueprint->machine.policy.containers)
+        return fail_null(error, ERROR_UNSUPPORTED,
+                         "an archive holds neither the policy `containers` nor the containers; "
+                         "take images along with `docker save`");
     if (blueprint_check_whole(blueprint, error) && plan(export, error))
         return g_steal_pointer(&export);
     return NULL;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "prepare/memory.h"
 #include "sandbox/command.h"
+#include "sandbox/grant.h"
 #include "sandbox/mounts.h"
 #include "sandbox/snapshot.h"
 
@@ -149,7 +150,7 @@ static Blueprint *blueprint_by_plan(Provider *provider, const Principal *princip
 
 /* A control's wrong keys and a missing GPU are refused before a build. What is built pays nothing
  * for that. */
-static Blueprint *blueprint_by_recipe(Preparer *preparer, Provider *provider,
+static Blueprint *blueprint_by_recipe(Preparer *preparer, Provider *provider, const char *holder,
                                       const SandboxOptions *options, Wait wait, GError **error)
 {
     Job job = {preparer, BUILD_NOTHING, .wait = wait};
@@ -157,8 +158,11 @@ static Blueprint *blueprint_by_recipe(Preparer *preparer, Provider *provider,
     if (ready)
         return ready;
     g_autoptr(Template) template = prepare_template(preparer, &options->recipe, error);
-    if (!template || (options->resources.gpu.need == GPU_UNSET &&
-                      !provider_check_gpu(provider, &template->resources.gpu, error)))
+    if (!template ||
+        !grant_check(preparer->registry, provider, template->policy, template->name, holder,
+                     error) ||
+        (options->resources.gpu.need == GPU_UNSET &&
+         !provider_check_gpu(provider, &template->resources.gpu, error)))
         return NULL;
     g_autoptr(Blueprint) trial = blueprint_new();
     trial->controls = json_incref(template->controls);
@@ -179,7 +183,8 @@ Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
     Blueprint *blueprint =
         provider->plan      ? blueprint_by_plan(provider, principal, options, wait, error)
         : options->snapshot ? snapshot_restore(preparer->store, options->snapshot, error)
-                            : blueprint_by_recipe(preparer, provider, options, wait, error);
+                            : blueprint_by_recipe(preparer, provider, principal_user(principal),
+                                                  options, wait, error);
     if (!blueprint)
         return NULL;
     g_autoptr(Layer) memory = NULL;

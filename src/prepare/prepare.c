@@ -131,6 +131,7 @@ static void apply_template(Blueprint *blueprint, const Template *template)
     text_replace(&blueprint->shell, template->command_shell);
     environment_add(&blueprint->env, template->env);
     blueprint_apply_resources(blueprint, &template->resources);
+    blueprint->machine.policy = template->policy;
     blueprint->services = g_ptr_array_ref(template->services);
     blueprint->controls = json_incref(template->controls);
 }

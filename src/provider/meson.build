@@ -12,6 +12,7 @@ provider = declare_dependency(
       'docker/usage.c',
       'docker/view.c',
       'local/local.c',
+      'native/containers.c',
       'native/disk.c',
       'native/doctor.c',
       'native/driver.c',

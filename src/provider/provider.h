@@ -26,6 +26,7 @@ typedef struct {
     GArray *mounts;      /* of Mount, each after those that it lies in */
     bool fenced;         /* on the host: it runs no command, and reaches only its mounts' sources */
     json_t *details;     /* from its provider's plan, or NULL */
+    Policy policy;
     const Layer *memory; /* for `create`: what `save_memory` made, to go on from; or NULL */
 } MachineSpec;
 
@@ -152,6 +153,9 @@ struct Provider {
 
     /* Fails unless the host has such a GPU, free or not. */
     bool (*check_gpu)(Provider *provider, const GpuWish *wish, GError **error);
+
+    /* Fails if its machines cannot run containers on this host; NULL if they never can. */
+    bool (*check_containers)(Provider *provider, GError **error);
 
     /* Variables that every command needs, such as the host's proxy. Borrowed. */
     char *const *(*environment)(Provider *provider, NetworkMode network);

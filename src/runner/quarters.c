@@ -24,10 +24,11 @@ static bool inherit_settings(const char *from, const char *to, GError **error)
     g_autoptr(Config) config = settings_get(settings);
     settings_close(settings);
     json_auto_t *inherited = json_pack(
-        "{s:{s:s, s:i}, s:{s:s*}, s:{s:o, s:o}}", "sandbox", "template", config->sandbox.template,
-        "spares", (int)config->sandbox.spares, "debian", "mirror", config->debian.mirror, "images",
-        "mirrors", mirrors_to_json(config->images.mirrors), "insecure",
-        json_from_strings(config->images.insecure));
+        "{s:{s:s, s:i, s:s}, s:{s:s*}, s:{s:o, s:o}}", "sandbox", "template",
+        config->sandbox.template, "spares", (int)config->sandbox.spares, "containers",
+        containers_grant_names[config->sandbox.containers], "debian", "mirror",
+        config->debian.mirror, "images", "mirrors", mirrors_to_json(config->images.mirrors),
+        "insecure", json_from_strings(config->images.insecure));
     g_autofree char *text = json_text(inherited);
     g_autofree char *path = g_build_filename(to, "config.json", NULL);
     return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);

@@ -54,7 +54,7 @@ json_t *blueprint_to_json(const Blueprint *blueprint)
     const MachineSpec *machine = &blueprint->machine;
     const Resources *resources = &machine->resources;
     return json_pack(
-        "{s:o, s:o, s:s?, s:s, s:b, s:f, s:I, s:I, s:o, s:b, s:I, s:o, s:s, s:s, s:s, s:o, s:o?, s:O?, s:O*, s:o*, s:o*, s:o*}",
+        "{s:o, s:o, s:s?, s:s, s:b, s:f, s:I, s:I, s:o, s:b, s:I, s:o, s:s, s:s, s:s, s:o, s:o?, s:O?, s:O*, s:o*, s:o*, s:o*, s:o*}",
         "template", json_from_text(blueprint->template), "image", json_from_text(blueprint->image),
         "snapshot", blueprint->snapshot, "layer",
         blueprint->lost_layer ? blueprint->lost_layer : layer_id(machine->layer), "host_programs",
@@ -66,7 +66,8 @@ json_t *blueprint_to_json(const Blueprint *blueprint)
         blueprint->services ? services_to_json(blueprint->services) : NULL, "controls",
         blueprint->controls, "details", machine->details, "fenced",
         machine->fenced ? json_true() : NULL, "gpu", gpu_wish_to_json(&resources->gpu), "disk",
-        resources->disk ? json_integer((json_int_t)resources->disk) : NULL);
+        resources->disk ? json_integer((json_int_t)resources->disk) : NULL, "policy",
+        machine->policy.containers ? policy_to_json(machine->policy) : NULL);
 }
 
 Blueprint *blueprint_from_json(json_t *record, Layers *layers, GError **error)
@@ -87,6 +88,7 @@ Blueprint *blueprint_from_json(json_t *record, Layers *layers, GError **error)
         FIELD_AS("mounts", Blueprint, machine.mounts, read_mounts, .max = INT_MAX),
         FIELD_AS("fenced", Blueprint, machine.fenced, read_bool),
         FIELD_AS("details", Blueprint, machine.details, read_json),
+        FIELD_AS("policy", Blueprint, machine.policy, read_struct, .fields = policy_fields),
         FIELD(Blueprint, promised, read_integer),
         FIELD(Blueprint, user, read_string),
         FIELD(Blueprint, workdir, read_string),

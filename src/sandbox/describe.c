@@ -108,6 +108,7 @@ json_t *sandbox_describe(Sandbox *sandbox, bool detailed, Wait wait)
 {
     json_t *description = describe_settings(sandbox);
     const char *state = json_get_string(description, "state");
+    json_object_set_new(description, "policy", policy_to_json(sandbox->blueprint->machine.policy));
     if (detailed)
         json_object_set_new(description, "capabilities", machine_capabilities(sandbox->machine));
     if (!detailed || g_str_equal(state, sandbox_state_names[SANDBOX_STOPPED]))

@@ -11,6 +11,7 @@ sandbox = declare_dependency(
       'execution.c',
       'files.c',
       'forward.c',
+      'grant.c',
       'lifetime.c',
       'memory.c',
       'mounts.c',

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "sandbox/forward.h"
+#include "sandbox/grant.h"
 #include "sandbox/internal.h"
 #include "sandbox/services.h"
 #include "store/gc.h"
@@ -88,6 +89,14 @@ static bool publish(Sandbox *sandbox, int64_t ttl, GError **error)
     return true;
 }
 
+static bool may_boot(const Sandbox *sandbox, GError **error)
+{
+    const Blueprint *blueprint = sandbox->blueprint;
+    return grant_check(sandbox->registry, sandbox->provider, blueprint->machine.policy,
+                       blueprint->template, sandbox->holder, error) &&
+           sandbox->provider->check_limits(sandbox->provider, blueprint->promised, error);
+}
+
 Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *blueprint,
                         Lifetime lifetime, Wait wait, GError **error)
 {
@@ -101,8 +110,8 @@ Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *bluep
     registry_add(sandbox);
     MachineSpec spec = blueprint->machine;
     spec.memory = lifetime.memory;
-    if (registry_name(sandbox, lifetime.name, error) && capacity_take(sandbox, false, error) &&
-        provider->check_limits(provider, blueprint->promised, error) &&
+    if (registry_name(sandbox, lifetime.name, error) && may_boot(sandbox, error) &&
+        capacity_take(sandbox, false, error) &&
         (sandbox->machine = provider->create(provider, &spec, wait, error)) &&
         (lifetime.skips_services || lifetime.memory ||
          services_start(sandbox, blueprint->services, wait, error)) &&
@@ -223,8 +232,7 @@ static bool boot(Sandbox *sandbox, bool *booted, GError **error)
     if (sandbox->state != SANDBOX_STOPPED)
         return sandbox_require(sandbox, SANDBOX_RUNNING, error);
     /* This hutchd may have fewer cgroups than the one that made the sandbox. */
-    if (!blueprint_check_whole(blueprint, error) ||
-        !sandbox->provider->check_limits(sandbox->provider, blueprint->promised, error) ||
+    if (!blueprint_check_whole(blueprint, error) || !may_boot(sandbox, error) ||
         !sandbox->provider->stop(sandbox->machine, false, error) ||
         !capacity_take(sandbox, false, error))
         return false;

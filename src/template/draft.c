@@ -225,6 +225,7 @@ static const Field fields[] = {
     FIELD_AS("command_shell", Draft, template.command_shell, read_text),
     FIELD_AS("env", Draft, template.env, read_variables),
     {"resources", read_struct, .fields = resource_fields},
+    FIELD_AS("policy", Draft, template.policy, read_struct, .fields = policy_fields),
     {"setup", read_setup},
     FIELD(Draft, services, read_service_parts),
     FIELD_AS("controls", Draft, template.controls, read_control_parts),

@@ -13,6 +13,7 @@ template = declare_dependency(
       'misplaced.c',
       'pack.c',
       'payload.c',
+      'policy.c',
       'probe.c',
       'sentry.c',
       'service.c',

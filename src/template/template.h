@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/resources.h"
+#include "template/policy.h"
 #include "template/service.h"
 #include "template/step.h"
 
@@ -22,6 +23,7 @@ typedef struct {
     char *command_shell;
     char **env;
     Resources resources;
+    Policy policy;
     GPtrArray *steps;    /* of Step, ancestors first */
     GPtrArray *services; /* of Service, each after those that it names in `after` */
     json_t *controls;    /* {NAME: {"provider": ..., and that provider's own keys}} */

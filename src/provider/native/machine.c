@@ -10,6 +10,7 @@
 
 #include "base/id.h"
 #include "base/paths.h"
+#include "provider/native/containers.h"
 #include "provider/native/disk.h"
 #include "provider/native/gpus.h"
 #include "provider/native/memory.h"
@@ -146,6 +147,8 @@ static int boot(NativeMachine *self, const MachineSpec *spec, GpuLease *lease, i
     g_auto(GStrv) layers = list_layers(self->native, spec, lease);
     g_auto(GStrv) v1 = cgroup_folders(&self->cgroup, false);
     g_auto(GStrv) v2 = cgroup_folders(&self->cgroup, true);
+    g_auto(GStrv) delegated =
+        spec->policy.containers ? cgroup_delegated_mounts(&self->cgroup) : NULL;
     BootOrder order = {
         .folder = self->folder,
         .layers = layers,
@@ -153,6 +156,8 @@ static int boot(NativeMachine *self, const MachineSpec *spec, GpuLease *lease, i
         .driver_files = lease->driver_files,
         .cgroups_v1 = v1,
         .cgroup_v2 = *v2,
+        .containers = spec->policy.containers,
+        .delegated_cgroups = delegated,
         .tap = limits->network.mode != NETWORK_OFFLINE,
         .pids = (uint32_t)limits->pids,
         .pinned_cpus = enforcers.cpu == ENFORCER_AFFINITY ? (uint32_t)(limits->cpu + 0.999) : 0,
@@ -179,6 +184,8 @@ bool machine_start(Machine *machine, const MachineSpec *spec, GError **error)
     if (host_check_memory(error) && disk_mount(self->native, machine->handle, error) &&
         lease_gpu(self, &wanted->gpu, &lease, error) &&
         cgroup_create(&self->cgroup, self->native->hierarchies, machine->handle, &limits, error) &&
+        (!spec->policy.containers ||
+         containers_prepare(self->native, self->folder, &self->cgroup, spec, error)) &&
         (self->init = boot(self, spec, &lease, &tap, error)) >= 0 &&
         (tap < 0 || uplink_attach(self->native->uplink, machine->handle, &wanted->network,
                                   self->init, tap, error)))
@@ -221,7 +228,7 @@ Machine *machine_adopt(Provider *provider, const char *handle, const MachineSpec
     g_clear_error(&error);
     self->init = launcher_find_init(self->native->store->launcher, self->folder);
     if (self->init < 0)
-        cgroup_remove(&self->cgroup);
+        cgroup_remove(&self->cgroup, native->store->launcher);
     else if (spec && spec->resources.network.mode != NETWORK_OFFLINE &&
              !uplink_attach(native->uplink, handle, &spec->resources.network, self->init, -1,
                             &error))
@@ -275,7 +282,7 @@ bool machine_stop(Machine *machine, bool durably, GError **error)
         !wait_for(wait_at_most(WAIT_FOREVER, EXIT_PATIENCE_MS), self->init, POLLIN))
         return fail_errno(error, "a process of the sandbox is stuck in the kernel");
     fd_close(&self->init);
-    cgroup_remove(&self->cgroup);
+    cgroup_remove(&self->cgroup, self->native->store->launcher);
     if (!disk_unmount(self->native, machine->handle, durably, error))
         return false;
     return !durably || syncfs(self->native->folder) == 0 ||
@@ -327,10 +334,11 @@ bool machine_written(Machine *machine, uint64_t *size, GError **error)
 bool machine_capture(Machine *machine, Draft *draft, bool last, GError **error)
 {
     const NativeMachine *self = (const NativeMachine *)machine;
-    g_autofree char *upper = g_strconcat(self->folder, "/" UPPER_FOLDER, NULL);
-    TreeOrder order = {(char *[]){upper, NULL}, draft->folder};
-    bool copied = disk_mount(self->native, machine->handle, error) &&
-                  launcher_tree(self->native->store->launcher, last ? ORDER_MOVE : ORDER_COPY,
+    if (!disk_mount(self->native, machine->handle, error))
+        return false;
+    g_auto(GStrv) trees = containers_and_upper(self->native, self->folder);
+    TreeOrder order = {trees, draft->folder};
+    bool copied = launcher_tree(self->native->store->launcher, last ? ORDER_MOVE : ORDER_COPY,
                                 &order, &draft->size, error);
     if (self->init < 0)
         disk_unmount(self->native, machine->handle, false, NULL);

@@ -1,5 +1,6 @@
 #include "provider/native/native.h"
 
+#include "provider/native/containers.h"
 #include "provider/native/doctor.h"
 #include "provider/native/gpus.h"
 #include "provider/native/machine.h"
@@ -118,6 +119,7 @@ static const Provider calls = {
     .diagnose = diagnose,
     .check_limits = check_limits,
     .check_gpu = check_gpu,
+    .check_containers = containers_check,
     .enforcers = machine_enforcers,
     .environment = environment,
     .create = create,

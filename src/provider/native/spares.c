@@ -112,7 +112,8 @@ static bool is_plain(const MachineSpec *spec)
 {
     const NetworkPolicy *network = &spec->resources.network;
     return !(spec->mounts && spec->mounts->len) && spec->resources.gpu.need != GPU_WANTED &&
-           network->mode != NETWORK_ALLOWLIST && !(network->allow_cidrs && *network->allow_cidrs);
+           network->mode != NETWORK_ALLOWLIST && !(network->allow_cidrs && *network->allow_cidrs) &&
+           !spec->policy.containers;
 }
 
 Machine *spares_take(Spares *spares, const MachineSpec *spec)
