@@ -83,6 +83,8 @@ Watcher *watcher_new(GError **error)
     auto_fd quit = eventfd(0, EFD_CLOEXEC);
     if (epoll_ctl(epoll, EPOLL_CTL_ADD, quit, &(struct epoll_event){EPOLLIN}) < 0)
         return fail_errno_null(error, "cannot make an epoll set");
+    /* By default it keeps two, and most starts would pay for a new thread. */
+    g_thread_pool_set_max_unused_threads(THREADS_MAX);
     Watcher *watcher = g_new(Watcher, 1);
     *watcher = (Watcher){
         .epoll = fd_steal(&epoll),

@@ -194,25 +194,44 @@ static void allow(bool *allowed, const char *const *calls)
     }
 }
 
-/* Each sandbox pays for the kernel's compiling of its filter. libseccomp would test each number,
- * where a test for each run of numbers makes the program a fraction as long. */
+static uint32_t verdict_on(bool allowed)
+{
+    return allowed ? SECCOMP_RET_ALLOW : SECCOMP_RET_ERRNO | ENOSYS;
+}
+
+/* A binary search among `count` runs of numbers that are allowed and denied in turn. `starts` has
+ * the first number of each. */
+static void emit_search(GArray *program, const bool *allowed, const unsigned *starts,
+                        unsigned count)
+{
+    if (count == 1) {
+        emit(program, (Instruction)BPF_STMT(BPF_RET | BPF_K, verdict_on(allowed[*starts])));
+        return;
+    }
+    unsigned half = count / 2;
+    unsigned lower_length = 2 * half - 1;
+    g_assert(lower_length <= UINT8_MAX);
+    emit(program, (Instruction)BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, starts[half], lower_length, 0));
+    emit_search(program, allowed, starts, half);
+    emit_search(program, allowed, starts + half, count - half);
+}
+
+/* Each sandbox pays for the kernel's compiling of its filter, and for its trying it on every
+ * number. libseccomp would test each number in turn, which makes both several times as long. */
 static void append_allow_list(GArray *program, bool containers)
 {
     bool allowed[SYSCALL_NUMBER_MAX + 1] = {false};
     allow(allowed, allowed_syscalls);
     if (containers)
         allow(allowed, container_syscalls);
-    const uint32_t denial = SECCOMP_RET_ERRNO | ENOSYS;
+    unsigned starts[SYSCALL_NUMBER_MAX + 1];
+    unsigned count = 0;
+    for (unsigned number = 0; number <= SYSCALL_NUMBER_MAX; number++)
+        if (number == 0 || allowed[number] != allowed[number - 1])
+            starts[count++] = number;
     emit(program,
          (Instruction)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
-    for (unsigned number = 1; number <= SYSCALL_NUMBER_MAX; number++) {
-        if (allowed[number] == allowed[number - 1])
-            continue;
-        emit(program, (Instruction)BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, number, 1, 0));
-        emit(program, (Instruction)BPF_STMT(BPF_RET | BPF_K,
-                                            allowed[number - 1] ? SECCOMP_RET_ALLOW : denial));
-    }
-    emit(program, (Instruction)BPF_STMT(BPF_RET | BPF_K, denial));
+    emit_search(program, allowed, starts, count);
 }
 
 static GArray *compile(Variant variant, GError **error)

@@ -31,6 +31,7 @@ typedef struct {
     char *folder; /* in the home */
     int init;     /* the pidfd of its PID 1, or -1 while it is stopped */
     Cgroup cgroup;
+    bool may_be_frozen;
 } NativeMachine;
 
 static NativeMachine *machine_new(Native *native, char *handle)
@@ -221,6 +222,7 @@ Machine *machine_adopt(Provider *provider, const char *handle, const MachineSpec
     if (faccessat(native->folder, handle, F_OK, 0) < 0)
         return NULL;
     NativeMachine *self = machine_new(native, g_strdup(handle));
+    self->may_be_frozen = true;
     cgroup_find(&self->cgroup, native->hierarchies, handle);
     g_autoptr(GError) error = NULL;
     if (disk_is_in_use(native, handle) && !disk_mount(native, handle, &error))
@@ -252,7 +254,8 @@ static bool freeze_by_signal(Machine *machine, bool frozen, Wait wait, GError **
 
 bool machine_freeze(Machine *machine, bool frozen, Wait wait, GError **error)
 {
-    const NativeMachine *self = (const NativeMachine *)machine;
+    NativeMachine *self = (NativeMachine *)machine;
+    self->may_be_frozen = true;
     return self->cgroup.of[CONTROLLER_FREEZER] ? cgroup_freeze(&self->cgroup, frozen, wait, error)
                                                : freeze_by_signal(machine, frozen, wait, error);
 }
@@ -269,7 +272,7 @@ void machine_kill(Machine *machine)
     const NativeMachine *self = (const NativeMachine *)machine;
     /* The kernel ends the rest of a PID namespace with its first, once they are thawed. */
     if (self->init >= 0 && pidfd_send_signal(self->init, SIGKILL, NULL, 0) == 0 &&
-        self->cgroup.of[CONTROLLER_FREEZER])
+        self->may_be_frozen && self->cgroup.of[CONTROLLER_FREEZER])
         cgroup_freeze(&self->cgroup, false, WAIT_FOREVER, NULL);
 }
 
