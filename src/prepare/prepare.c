@@ -6,6 +6,7 @@
 #include "prepare/build.h"
 #include "prepare/debian.h"
 #include "prepare/flight.h"
+#include "prepare/inputs.h"
 #include "prepare/pull.h"
 #include "prepare/setup.h"
 #include "store/gc.h"
@@ -40,12 +41,14 @@ void recipe_clear(Recipe *recipe)
     g_free(recipe->template);
     g_free(recipe->image);
     step_free(recipe->setup);
+    g_strfreev(recipe->inputs);
 }
 
 typedef struct {
     const Step *step;
     const char *digest;
     DigestCache *cache;
+    const NetworkPolicy *network;
 } DigestedStep;
 
 /* What was sent must be what the layer's key stands for. Later changes do no harm. */
@@ -64,8 +67,11 @@ static bool pack_as_digested(const void *subject, Sink sink, GError **error)
 static bool fill_from_step(Job *job, Sandbox *builder, const void *subject, GError **error)
 {
     const DigestedStep *digested = subject;
-    return setup_run_packed(builder, digested->step, pack_as_digested, digested, job->progress,
-                            job->wait, error);
+    const Step *step = digested->step;
+    return inputs_deliver(job, builder, step, digested->network, error) &&
+           setup_run_packed(builder, step, pack_as_digested, digested, job->progress, job->wait,
+                            error) &&
+           inputs_withdraw(job, builder, step, error);
 }
 
 /* So far the blueprint has only what its base gave it, which the step sees and so depends on. */
@@ -76,9 +82,11 @@ static bool add_step(Job *job, Blueprint *blueprint, const Step *step, unsigned 
     if (!digest)
         return false;
     g_autofree char *inherited = blueprint->env ? g_strjoinv("\n", blueprint->env) : g_strdup("");
-    g_autofree char *content = digest_of(digest, inherited, NULL);
+    g_autofree char *named = inputs_digest(step);
+    g_autofree char *content = digest_of(digest, inherited, named, NULL);
     g_autofree char *title = g_strdup_printf("Step %u of %u: %s", number, count, step->script);
-    DigestedStep digested = {step, digest, job->preparer->digests};
+    DigestedStep digested = {step, digest, job->preparer->digests,
+                             &blueprint->machine.resources.network};
     Build build = {KEY_OF_STEP, content, title, NETWORK_INTERNET, fill_from_step, &digested};
     return build_layer(job, blueprint, &build, error);
 }
@@ -155,7 +163,9 @@ void job_tidy(const Job *job)
 Blueprint *prepare(Job *job, const Recipe *recipe, GError **error)
 {
     g_autoptr(Template) template = prepare_template(job->preparer, recipe, error);
-    if (!template)
+    if (!template ||
+        (job->remembers && !inputs_forget(job->preparer, template, recipe->inputs, error)) ||
+        !inputs_settle(job->preparer, template, recipe->inputs, error))
         return NULL;
     g_autoptr(Blueprint) blueprint = blueprint_new();
     blueprint->template = recipe->template || !recipe->image ? g_strdup(template->name) : NULL;
@@ -164,6 +174,9 @@ Blueprint *prepare(Job *job, const Recipe *recipe, GError **error)
         g_strdupv(template->resources.network.allow_cidrs);
     if (!(job->effort == BUILD_ANEW ? refresh_layers : add_layers)(job, blueprint, template,
                                                                    recipe->setup, error))
+        return NULL;
+    /* Only now, so that a file which fails its step does not take the place of one that works. */
+    if (job->remembers && !inputs_remember(job, template, error))
         return NULL;
     apply_template(blueprint, template);
     layer_touch(blueprint->machine.layer);
@@ -181,10 +194,11 @@ json_t *prepare_list(Preparer *preparer, GError **error)
             return NULL;
         Job look = {preparer, BUILD_NOTHING, .wait = WAIT_FOREVER};
         g_autoptr(Blueprint) blueprint = blueprint_new();
+        bool prepared = inputs_settle(preparer, template, NULL, NULL) &&
+                        add_layers(&look, blueprint, template, NULL, NULL);
         json_array_append_new(list, json_pack("{s:s, s:s, s:b}", "name", *name, "description",
                                               template->description ? template->description : "",
-                                              "prepared",
-                                              add_layers(&look, blueprint, template, NULL, NULL)));
+                                              "prepared", prepared));
     }
     return g_steal_pointer(&list);
 }

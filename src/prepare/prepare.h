@@ -27,6 +27,7 @@ typedef struct {
     char *template;
     char *image;
     Step *setup;
+    char **inputs; /* "NAME=PATH", "NAME=PATH@sha256:HEX", or "NAME=" for no file of one's own */
 } Recipe;
 
 void recipe_clear(Recipe *recipe);
@@ -43,6 +44,7 @@ typedef struct {
     Effort effort;
     Progress progress;
     Wait wait;
+    bool remembers; /* the recipe's inputs become the template's own */
     bool has_built; /* set once it has added a layer */
 } Job;
 

@@ -73,8 +73,7 @@ static bool execute(Sandbox *sandbox, const Step *step, const Actor *actor, Prog
     return succeeded;
 }
 
-/* A tidy script may have removed it already. */
-static bool remove_folder(Sandbox *sandbox, const char *folder, Wait wait, GError **error)
+bool setup_remove_folder(Sandbox *sandbox, const char *folder, Wait wait, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     FileRequest removal = {ROOT, folder, .flags = FILE_RECURSIVE};
@@ -94,9 +93,9 @@ bool setup_run_packed(Sandbox *sandbox, const Step *step, ArchiveWriter *packer,
     if (files_change(sandbox, REQUEST_MKDIR, workspace, wait, error) &&
         files_unpack(sandbox, (FileRequest){actor, "."}, packer, source, wait, error) &&
         execute(sandbox, step, &actor, progress, wait, error))
-        return remove_folder(sandbox, folder, wait, error);
+        return setup_remove_folder(sandbox, folder, wait, error);
     /* The failure may be that the caller has hung up. */
-    remove_folder(sandbox, folder, wait_at_most(WAIT_FOREVER, CLEANUP_PATIENCE_MS), NULL);
+    setup_remove_folder(sandbox, folder, wait_at_most(WAIT_FOREVER, CLEANUP_PATIENCE_MS), NULL);
     return false;
 }
 

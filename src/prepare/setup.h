@@ -11,3 +11,6 @@ bool setup_run(Sandbox *sandbox, const Step *step, Progress progress, Wait wait,
 /* The same, with `packer` in place of step_pack(). */
 bool setup_run_packed(Sandbox *sandbox, const Step *step, ArchiveWriter *packer, const void *source,
                       Progress progress, Wait wait, GError **error);
+
+/* Removes what was lent to a script. A tidy one may have done so already. */
+bool setup_remove_folder(Sandbox *sandbox, const char *folder, Wait wait, GError **error);

@@ -1,8 +1,9 @@
 /* A step's identity, and the cache that keeps it cheap. */
+#include "template/digest.h"
+
 #include <unistd.h>
 
 #include "base/lock.h"
-#include "image/digest.h"
 #include "template/sentry.h"
 #include "template/values.h"
 
@@ -141,6 +142,28 @@ static bool hash_contents(const Step *step, const Item *item, Digest *digest, GE
     return true;
 }
 
+static bool digest_item(const Step *step, const Item *item, DigestCache *cache, Digest *digest,
+                        GError **error)
+{
+    Remembered file = {item->status, item->kind};
+    if (!recall(cache, &file)) {
+        bool settled = has_settled(&item->status);
+        if (!hash_contents(step, item, &file.digest, error))
+            return false;
+        if (settled)
+            remember(cache, &file);
+    }
+    *digest = file.digest;
+    return true;
+}
+
+bool digest_of_file(const File *file, DigestCache *cache, Digest *digest, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(file->path);
+    Item item = {file->path, ITEM_FILE, .status = file->status};
+    return digest_item(&(Step){folder}, &item, cache, digest, error);
+}
+
 static bool add_item(struct sha256_ctx *hash, const Step *step, const Item *item,
                      DigestCache *cache, GError **error)
 {
@@ -150,15 +173,10 @@ static bool add_item(struct sha256_ctx *hash, const Step *step, const Item *item
         add_string(hash, item->target);
     if (item->kind == ITEM_LINK || item->kind == ITEM_FOLDER)
         return true;
-    Remembered file = {item->status, item->kind};
-    if (!recall(cache, &file)) {
-        bool settled = has_settled(&item->status);
-        if (!hash_contents(step, item, &file.digest, error))
-            return false;
-        if (settled)
-            remember(cache, &file);
-    }
-    add_string(hash, file.digest.text);
+    Digest digest;
+    if (!digest_item(step, item, cache, &digest, error))
+        return false;
+    add_string(hash, digest.text);
     return true;
 }
 

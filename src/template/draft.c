@@ -2,6 +2,7 @@
 
 #include "image/image.h"
 #include "template/foreign.h"
+#include "template/input.h"
 #include "template/misplaced.h"
 #include "template/values.h"
 
@@ -25,6 +26,8 @@ static void template_clear(Template *template)
     g_free(template->command_shell);
     g_strfreev(template->env);
     network_policy_clear(&template->resources.network);
+    g_clear_pointer(&template->files, g_ptr_array_unref);
+    g_clear_pointer(&template->inputs, g_ptr_array_unref);
     g_clear_pointer(&template->steps, g_ptr_array_unref);
     g_clear_pointer(&template->services, g_ptr_array_unref);
     json_decref(template->controls);
@@ -41,6 +44,8 @@ Draft *draft_new(void)
 {
     Draft *draft = g_new0(Draft, 1);
     draft->template.env = g_new0(char *, 1);
+    draft->template.files = g_ptr_array_new_with_free_func(g_free);
+    draft->template.inputs = input_list_new();
     draft->template.steps = g_ptr_array_new_with_free_func((GDestroyNotify)step_free);
     draft->template.controls = json_object();
     draft->services = json_object();
@@ -226,6 +231,7 @@ static const Field fields[] = {
     FIELD_AS("env", Draft, template.env, read_variables),
     {"resources", read_struct, .fields = resource_fields},
     FIELD_AS("policy", Draft, template.policy, read_struct, .fields = policy_fields),
+    FIELD_AS("inputs", Draft, template.inputs, read_inputs),
     {"setup", read_setup},
     FIELD(Draft, services, read_service_parts),
     FIELD_AS("controls", Draft, template.controls, read_control_parts),
@@ -235,16 +241,36 @@ static const Field fields[] = {
     {0},
 };
 
+/* A step gets what its own file declares. */
+static void finish_step(const Draft *draft, Step *step)
+{
+    step->env = g_strdupv(draft->template.env);
+    json_t *declared = json_object_get(draft->document->root, "inputs");
+    const char *name;
+    json_t *table;
+    json_object_foreach (declared, name, table) {
+        step->named = step->named ?: g_ptr_array_new();
+        g_ptr_array_add(step->named, input_list_find(draft->template.inputs, name));
+    }
+}
+
 bool draft_apply(Draft *draft, const Document *document, GError **error)
 {
     Template *template = &draft->template;
     guint inherited_steps = template->steps->len;
+    guint inherited_inputs = template->inputs->len;
     draft->document = document;
+    g_ptr_array_add(template->files, g_strdup(document->path));
     g_clear_pointer(&template->description, g_free);
     if (!check_key_places(document, error) || !fields_read(fields, document->root, draft, error))
         return false;
     if (template->steps->len > inherited_steps)
-        ((Step *)template->steps->pdata[inherited_steps])->env = g_strdupv(template->env);
+        finish_step(draft, template->steps->pdata[inherited_steps]);
+    else if (template->inputs->len > inherited_inputs)
+        return fail(error, ERROR_INVALID,
+                    "inputs: %s: no script would get it; add a [setup] to this file, or write the "
+                    "name of an inherited input",
+                    ((Input *)template->inputs->pdata[inherited_inputs])->name);
     return true;
 }
 

@@ -10,6 +10,7 @@ template = declare_dependency(
       'draft.c',
       'file.c',
       'foreign.c',
+      'input.c',
       'misplaced.c',
       'pack.c',
       'payload.c',

@@ -23,6 +23,7 @@ void step_free(Step *step)
     g_strfreev(step->inputs);
     g_free(step->user);
     g_strfreev(step->env);
+    g_clear_pointer(&step->named, g_ptr_array_unref);
     g_free(step);
 }
 

@@ -7,9 +7,10 @@
 typedef struct {
     char *folder; /* absolute; what the next two are relative to */
     char *script;
-    char **inputs; /* files and folders inside `folder` */
-    char *user;    /* NULL for root */
-    char **env;    /* the [env] of its template and of that one's ancestors */
+    char **inputs;    /* files and folders inside `folder` */
+    char *user;       /* NULL for root */
+    char **env;       /* the [env] of its template and of that one's ancestors */
+    GPtrArray *named; /* the template's Inputs that its file declares, or NULL */
 } Step;
 
 void step_free(Step *step);

@@ -24,6 +24,8 @@ typedef struct {
     char **env;
     Resources resources;
     Policy policy;
+    GPtrArray *files;    /* the real paths of those that it is made of, ancestors first */
+    GPtrArray *inputs;   /* of Input */
     GPtrArray *steps;    /* of Step, ancestors first */
     GPtrArray *services; /* of Service, each after those that it names in `after` */
     json_t *controls;    /* {NAME: {"provider": ..., and that provider's own keys}} */
