@@ -21,3 +21,4 @@ install gunspinning/gunspinning /usr/local/bin/gunspinning
 
 unpack xrizer bin/linux64/vrclient.so /opt/xrizer
 install -D -m 644 gunspinning/openvrpaths.vrpath /root/.config/openvr/openvrpaths.vrpath
+python3 gunspinning/software-runtime.py
