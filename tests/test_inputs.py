@@ -5,6 +5,8 @@ import hashlib
 import http.server
 import os
 import secrets
+import ssl
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,11 +14,12 @@ import pytest
 
 from harness import Hutch
 from hutch import InvalidArgument, Pool, gc, prepare
-from network_world import HOST, PRIVATE, PUBLIC, World
+from network_world import HOST, OTHER_PUBLIC, PRIVATE, PUBLIC, World
 
 GAME = b"\xef\xbb\xbfthe game\r\n\0" * 50_000
 OTHER = b"another version"
 PORT = 8080
+TLS_PORT = 8443
 NO_PROXY = dict.fromkeys(["http_proxy", "https_proxy", "all_proxy", "no_proxy"], "")
 
 
@@ -255,24 +258,39 @@ class Shop(http.server.BaseHTTPRequestHandler):
         pass
 
 
+def certify(folder):
+    """Returns a server's settings, and the certificate that vouches for it."""
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    request = f"req -x509 -newkey ed25519 -nodes -subj /CN=shop -addext subjectAltName=IP:{PUBLIC}"
+    command = ["openssl", *request.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    return tls, certificate
+
+
 @pytest.fixture(scope="module")
-def site(programs):
+def site(programs, tmp_path_factory):
     """A daemon in a network with no way out, and a shop at every address of that network."""
     if os.geteuid() != 0:
         pytest.skip("only root can make the test's network")
     with contextlib.ExitStack() as stack:
         world = stack.enter_context(contextlib.closing(World()))
         asked = []
-        for namespace in (world.host, world.outside):
+        tls, certificate = certify(tmp_path_factory.mktemp("tls"))
+        places = [(world.host, PORT), (world.outside, PORT), (world.outside, TLS_PORT)]
+        for namespace, port in places:
             with namespace.entered():
-                server = http.server.ThreadingHTTPServer(("0.0.0.0", PORT), Shop, False)
+                server = http.server.ThreadingHTTPServer(("0.0.0.0", port), Shop, False)
+            if port == TLS_PORT:
+                server.socket = tls.wrap_socket(server.socket, server_side=True)
             stack.enter_context(server).asked = asked
             server.socket.bind(server.server_address)
             server.server_activate()
             threading.Thread(target=server.serve_forever, args=[0.05]).start()
             stack.callback(server.shutdown)
         prefix = ["nsenter", f"--net={world.host.path}"]
-        hutch = Hutch(programs, env=NO_PROXY, prefix=prefix)
+        hutch = Hutch(programs, env=NO_PROXY | {"SSL_CERT_FILE": str(certificate)}, prefix=prefix)
         yield stack.enter_context(contextlib.closing(hutch)).start(), asked
 
 
@@ -297,6 +315,14 @@ def test_a_download_is_made_once(shop, tmp_path):
     assert gc(home=hutch.home).freed >= len(GAME)
     assert installed(hutch, made) == sha256(GAME)
     assert [path for _, path in asked] == [f"/to/{PUBLIC}", "/game"]
+
+
+def test_https_with_the_hosts_certificates(shop, tmp_path):
+    hutch, _ = shop
+    unknown = template(tmp_path, f'url = "https://{OTHER_PUBLIC}:{TLS_PORT}/game"\n{PIN}')
+    assert "certificate" in refusal(hutch, unknown).partition("curl:")[2]
+    known = template(tmp_path, f'url = "https://{PUBLIC}:{TLS_PORT}/to/{PUBLIC}"\n{PIN}')
+    assert installed(hutch, known) == sha256(GAME)
 
 
 def test_a_file_takes_the_place_of_a_download(shop, tmp_path):
