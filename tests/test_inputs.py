@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import Hutch
-from hutch import InvalidArgument, Pool, gc, prepare
+from hutch import InvalidArgument, Pool, export_template, gc, prepare
 from network_world import HOST, OTHER_PUBLIC, PRIVATE, PUBLIC, World
 
 GAME = b"\xef\xbb\xbfthe game\r\n\0" * 50_000
@@ -159,6 +159,8 @@ def test_the_sdk(hutch, tmp_path, monkeypatch):
     inputs = {"game": file(tmp_path, b"two")}
     with Pool(template=made, inputs=inputs, refresh=True) as pool, pool.acquire() as env:
         assert env.files.read_text("/game") == "two"
+    export_template(made, "game.tar", inputs={"game": file(tmp_path, OTHER, "other")})
+    assert (tmp_path / "game.tar").stat().st_size
     with pytest.raises(InvalidArgument, match="needs the input"):
         hutch.sandbox(template=made)
     prepare(made, inputs=inputs)
