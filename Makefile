@@ -10,7 +10,7 @@ BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-d
     nettle-dev ninja-build pkg-config zlib1g-dev $(if $(shell command -v npm),,npm) \
     $(if $(shell pkg-config --exists libcurl 2> /dev/null && echo yes),,libcurl4-gnutls-dev)
 RUN_PACKAGES := ca-certificates debian-archive-keyring debootstrap gpgv python3-venv ripgrep uidmap \
-    wget xz-utils
+    curl wget xz-utils
 # Debian's would take the place of a Docker from elsewhere, so it is only for a machine with none.
 DOCKER_PACKAGE := $(if $(shell PATH="$$PATH:/usr/sbin:/snap/bin"; command -v dockerd),,docker.io)
 TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs iproute2 openssl patchelf procps python3 \

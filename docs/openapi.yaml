@@ -747,6 +747,7 @@ paths:
                 template: {type: string}
                 image: {type: string}
                 setup: {$ref: "#/components/schemas/Setup"}
+                inputs: {$ref: "#/components/schemas/Inputs"}
       responses:
         "200":
           description: Chunked as a file is
@@ -795,6 +796,8 @@ paths:
                 template: {type: string}
                 image: {type: string}
                 setup: {$ref: "#/components/schemas/Setup"}
+                inputs: {$ref: "#/components/schemas/Inputs"}
+                remember: {type: boolean, description: Keep the inputs for the template's later uses}
                 refresh: {type: boolean, description: Resolve the image's tag anew and run every step again}
                 control_versions:
                   description: The client's versions of control providers. Nothing is built if the template needs one of which hutchd has another
@@ -1329,6 +1332,12 @@ components:
         script: {type: string, description: A path on the host}
         inputs: {$ref: "#/components/schemas/Strings", description: Inside the script's folder and relative to it}
         user: {type: string, default: root}
+    Inputs:
+      type: object
+      description: |
+        The host's files for the template's named inputs. Each is an absolute path, with `@sha256:HEX`
+        after it for a file other than the pinned one; or "" for no file of the caller's own.
+      additionalProperties: {type: string}
     SandboxOptions:
       type: object
       additionalProperties: false
@@ -1338,7 +1347,8 @@ components:
           type: string
           examples: ["python:3.12", "docker://example.org/team/app@sha256:...", "oci:/dir", "docker-archive:/app.tar"]
         setup: {$ref: "#/components/schemas/Setup", description: One more cached step}
-        snapshot: {type: string, description: "An id or a name; excludes template, image and setup"}
+        inputs: {$ref: "#/components/schemas/Inputs"}
+        snapshot: {type: string, description: "An id or a name; excludes template, image, setup and inputs"}
         state: {enum: [filesystem, memory], description: "How much of the snapshot is restored; by default all that it has"}
         prepare:
           type: boolean
@@ -1690,7 +1700,7 @@ components:
       type: object
       additionalProperties: false
       description: Bytes. Each layer counts once, under the first of in_use, named and cached that fits.
-      required: [freed, budget, in_use, named, cached, sandboxes]
+      required: [freed, budget, in_use, named, cached, sandboxes, inputs]
       properties:
         freed: {type: integer}
         budget: {type: integer}
@@ -1698,3 +1708,4 @@ components:
         named: {type: integer, description: Layers of named snapshots}
         cached: {type: integer, description: "Layers of steps, images and unnamed snapshots"}
         sandboxes: {type: integer, description: What sandboxes have written; outside the budget}
+        inputs: {type: integer, description: Files that templates were set up with; outside the budget}

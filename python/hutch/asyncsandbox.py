@@ -56,7 +56,7 @@ async def _create(client: Client, options: Mapping[str, Any]) -> dict[str, Any]:
         {key: options[key] for key in options if key not in ("progress", *PLACE_OPTIONS)}
     )
     refresh = body.pop("refresh", False)
-    recipe = {key: body[key] for key in ("template", "image", "setup") if key in body}
+    recipe = {key: body[key] for key in ("template", "image", "setup", "inputs") if key in body}
     if "cache" in body and "snapshot" in body:
         raise InvalidArgument("give cache or snapshot, not both")
     if ("cache" in body or "snapshot" in body) and (recipe or refresh):

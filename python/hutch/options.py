@@ -29,6 +29,7 @@ class SandboxOptions(TypedDict, total=False):
     template: StrPath | None
     image: StrPath | None
     setup: StrPath | Setup | None
+    inputs: Mapping[str, StrPath] | None
     snapshot: str | Snapshot | None
     cache: str | None
     state: SnapshotState | None
@@ -146,6 +147,12 @@ def _setup(setup: StrPath | Setup) -> Setup:
     return dataclasses.replace(setup, script=host_path(setup.script))
 
 
+def _inputs(inputs: Mapping[str, StrPath]) -> dict[str, str]:
+    if not isinstance(inputs, Mapping):
+        raise InvalidArgument("inputs maps names to paths; a script's files go in Setup")
+    return {name: "" if path == "" else host_path(path) for name, path in inputs.items()}
+
+
 def _mounts(mounts: Sequence[Mount]) -> list[Mount]:
     mounts = [mounts] if isinstance(mounts, Mount) else list(mounts)
     if not all(isinstance(mount, Mount) for mount in mounts):
@@ -162,6 +169,7 @@ _CONVERSIONS: dict[str, Any] = {
     "template": _template,
     "image": _image,
     "setup": _setup,
+    "inputs": _inputs,
     "mounts": _mounts,
     "snapshot": snapshot_id,
 }

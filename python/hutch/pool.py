@@ -97,8 +97,9 @@ class Pool:
             if self._started:
                 return
             if self._refresh:
-                keys = self._options.keys() & {"template", "image", "setup", "progress", "home"}
-                prepare(refresh=True, **{key: self._options[key] for key in keys})
+                wanted = {"template", "image", "setup", "inputs", "progress", "home"}
+                recipe = {key: self._options[key] for key in self._options.keys() & wanted}
+                prepare(refresh=True, remember=False, **recipe)
             self._engine.fill()
             self._started = True
 

@@ -15,7 +15,7 @@ from .progress import listening
 from .sandbox import Sandbox
 
 SAVED = {"snapshot", "cache"}
-RECIPE = {"template", "image", "setup"}
+RECIPE = {"template", "image", "setup", "inputs"}
 
 
 def overridden(options: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

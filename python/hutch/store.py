@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .client import blocking_client, query, segment
@@ -24,12 +24,19 @@ def prepare(
     *,
     image: StrPath | None = None,
     setup: StrPath | Setup | None = None,
+    inputs: Mapping[str, StrPath] | None = None,
+    remember: bool = True,
     refresh: bool = False,
     progress: Progress = True,
     home: Home | None = None,
 ) -> None:
-    """Build what is missing of a template now, so that its first sandbox starts at once."""
+    """Build what is missing of a template now, so that its first sandbox starts at once.
+
+    With `remember`, the home keeps the `inputs` for the template's later uses.
+    """
     body = resolve({"template": template, "image": image, "setup": setup, "refresh": refresh})
+    if inputs:
+        body |= resolve({"inputs": inputs}) | {"remember": remember}
     complete(blocking_client(home).follow("/v1/templates/prepare", body, progress))
 
 
@@ -81,12 +88,14 @@ def export_template(
     *,
     image: StrPath | None = None,
     setup: StrPath | Setup | None = None,
+    inputs: Mapping[str, StrPath] | None = None,
     progress: Progress = True,
     home: Home | None = None,
 ) -> dict[str, Any]:
     """The same for a template, an image or both. What is missing is built first."""
-    prepare(template, image=image, setup=setup, progress=progress, home=home)
-    return _export(resolve({"template": template, "image": image, "setup": setup}), file, home)
+    recipe = resolve({"template": template, "image": image, "setup": setup, "inputs": inputs})
+    prepare(**recipe, remember=False, progress=progress, home=home)
+    return _export(recipe, file, home)
 
 
 def _export(origin: dict[str, Any], file: StrPath, home: Home | None) -> dict[str, Any]:

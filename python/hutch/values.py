@@ -100,6 +100,7 @@ class DiskUsage:
     named: int
     cached: int
     sandboxes: int
+    inputs: int
 
 
 @dataclass(frozen=True)

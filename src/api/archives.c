@@ -12,7 +12,7 @@ typedef struct {
 static Blueprint *blueprint_of(const Api *api, const Origin *origin, Wait wait, GError **error)
 {
     const Recipe *recipe = &origin->recipe;
-    if (origin->snapshot && (recipe->template || recipe->image || recipe->setup))
+    if (origin->snapshot && (recipe->template || recipe->image || recipe->setup || recipe->inputs))
         return fail_null(error, ERROR_INVALID, "export a snapshot or a template, not both");
     if (origin->snapshot)
         return snapshot_restore(api->store, origin->snapshot, error);
@@ -39,6 +39,7 @@ bool post_export(Request *request, GError **error)
         FIELD_AS("template", Origin, recipe.template, read_string),
         FIELD_AS("image", Origin, recipe.image, read_string),
         FIELD_AS("setup", Origin, recipe.setup, read_step),
+        FIELD_AS("inputs", Origin, recipe.inputs, read_environment),
         {0},
     };
     const Api *api = request_context(request);

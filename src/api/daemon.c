@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "api/handlers.h"
+#include "prepare/shelf.h"
 #include "store/gc.h"
 
 bool get_daemon(Request *request, G_GNUC_UNUSED GError **error)
@@ -60,16 +61,18 @@ bool post_gc(Request *request, GError **error)
     GcPolicy policy = {.budget = config->store.budget};
     GcReport report;
     uint64_t written = 0;
+    uint64_t inputs = 0;
     if (!request_read_body(request, fields, &policy, error))
         return false;
     registry_settle(api->registry);
     if (!gc_collect(api->store, policy, &report, error) ||
+        !shelf_collect(api->store, policy.dry_run, &report.freed, &inputs, error) ||
         !provider->measure(provider, &written, error))
         return false;
     return respond_json(request, STATUS_OK,
-                        json_pack("{s:I, s:I, s:I, s:I, s:I, s:I}", "freed",
+                        json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "freed",
                                   (json_int_t)report.freed, "budget", (json_int_t)policy.budget,
                                   "in_use", (json_int_t)report.in_use, "named",
                                   (json_int_t)report.named, "cached", (json_int_t)report.cached,
-                                  "sandboxes", (json_int_t)written));
+                                  "sandboxes", (json_int_t)written, "inputs", (json_int_t)inputs));
 }

@@ -7,7 +7,7 @@
 typedef struct {
     Preparer *preparer;
     Recipe recipe;
-    bool refresh;
+    bool refresh, remember;
     json_t *control_versions;
     Sandbox *sandbox;
 } Subject;
@@ -55,7 +55,8 @@ static json_t *prepare_recipe(void *pointer, Progress progress, Wait wait, GErro
     const Subject *subject = pointer;
     if (subject->control_versions && !check_versions(subject, wait, error))
         return NULL;
-    Job job = {subject->preparer, subject->refresh ? BUILD_ANEW : BUILD_MISSING, progress, wait};
+    Job job = {subject->preparer, subject->refresh ? BUILD_ANEW : BUILD_MISSING, progress, wait,
+               subject->remember};
     g_autoptr(Blueprint) blueprint = prepare(&job, &subject->recipe, error);
     if (!blueprint)
         return NULL;
@@ -70,6 +71,8 @@ bool post_prepare(Request *request, GError **error)
         FIELD_AS("template", Subject, recipe.template, read_string),
         FIELD_AS("image", Subject, recipe.image, read_string),
         FIELD_AS("setup", Subject, recipe.setup, read_step),
+        FIELD_AS("inputs", Subject, recipe.inputs, read_environment),
+        FIELD(Subject, remember, read_bool),
         FIELD(Subject, refresh, read_bool),
         FIELD(Subject, control_versions, read_json),
         {0},

@@ -27,7 +27,7 @@ static json_t *origin_of(const Invocation *invocation, GError **error)
     if (!has_recipe)
         return snapshot_origin(invocation->operands[0], error);
     json_auto_t *recipe = request_sandbox(invocation, error);
-    json_auto_t *prepared = recipe ? work_prepare(recipe, false, error) : NULL;
+    json_auto_t *prepared = recipe ? work_prepare(recipe, false, false, error) : NULL;
     return prepared ? g_steal_pointer(&recipe) : NULL;
 }
 

@@ -178,6 +178,7 @@ const Command commands[] = {
      .details = "A template is also built on its first use. A script in a sandbox is never cached.",
      .examples = "hutch setup --template coding\n"
                  "hutch setup --template ./web.toml --refresh\n"
+                 "hutch setup --template vr/gunspinning --input game=gunspinning-vr-linux.zip\n"
                  "hutch setup dev ./install.sh --input requirements.txt"},
     {"templates", "", "List the built-in templates", do_templates, 0, 0, LISTING_OPTIONS,
      .examples = "hutch templates"},

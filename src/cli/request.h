@@ -6,5 +6,5 @@
 /* SandboxOptions. */
 json_t *request_sandbox(const Invocation *invocation, GError **error);
 
-/* A Setup for the script at the absolute path `script`, with the --input options. */
-json_t *request_setup(const Invocation *invocation, const char *script);
+/* A Setup for the script at the absolute path `script`, with these values of --input. */
+json_t *request_setup(const json_t *given, const char *script);

@@ -62,7 +62,7 @@ static json_t *set_up_sandbox(const Invocation *invocation, GError **error)
     json_auto_t *script = value_path(invocation->operands[1], error);
     if (!script)
         return NULL;
-    json_auto_t *setup = request_setup(invocation, json_string_value(script));
+    json_auto_t *setup = request_setup(invocation->values[OPTION_INPUT], json_string_value(script));
     if (invocation->values[OPTION_USER])
         json_object_set(setup, "user", invocation->values[OPTION_USER]);
     g_autofree char *request = api_request("POST /v1/sandboxes/%s/setup", invocation->operands[0]);
@@ -74,7 +74,7 @@ static json_t *set_up_template(const Invocation *invocation, GError **error)
     if (invocation->values[OPTION_USER])
         return fail_null(error, ERROR_INVALID, "--user goes with `hutch setup ID SCRIPT`");
     json_auto_t *sandbox = request_sandbox(invocation, error);
-    return sandbox ? work_prepare(sandbox, invocation->values[OPTION_REFRESH], error) : NULL;
+    return sandbox ? work_prepare(sandbox, invocation->values[OPTION_REFRESH], true, error) : NULL;
 }
 
 bool do_setup(Invocation *invocation, GError **error)
@@ -158,6 +158,7 @@ bool do_gc(Invocation *invocation, GError **error)
         {"named snapshots", cell_size, "named"},
         {"cached layers", cell_size, "cached"},
         {"budget for layers", cell_size, "budget"},
+        {"inputs of templates", cell_size, "inputs"},
         {"written by sandboxes", cell_size, "sandboxes"},
         {NULL},
     };

@@ -142,12 +142,15 @@ json_t *work_follow(const char *request, const json_t *body, GError **error)
     return NULL;
 }
 
-json_t *work_prepare(const json_t *sandbox, bool refresh, GError **error)
+json_t *work_prepare(const json_t *sandbox, bool refresh, bool remember, GError **error)
 {
     json_auto_t *body =
         json_pack("{sO* sO* sO* sb}", "template", json_object_get(sandbox, "template"), "image",
                   json_object_get(sandbox, "image"), "setup", json_object_get(sandbox, "setup"),
                   "refresh", refresh);
+    json_t *inputs = json_object_get(sandbox, "inputs");
+    if (inputs)
+        json_object_update_new(body, json_pack("{sO sb}", "inputs", inputs, "remember", remember));
     return work_follow("POST /v1/templates/prepare", body, error);
 }
 
@@ -161,7 +164,7 @@ bool work_when_prepared(json_t *sandbox, Attempt *attempt, void *context, GError
         g_propagate_error(error, g_steal_pointer(&first));
         return false;
     }
-    json_auto_t *result = work_prepare(sandbox, false, error);
+    json_auto_t *result = work_prepare(sandbox, false, false, error);
     /* An input may change, or gc may take a layer, before the second attempt. */
     json_object_set_new(sandbox, "prepare", json_true());
     return result && attempt(context, error);

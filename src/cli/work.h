@@ -6,8 +6,9 @@
 /* Makes a request that answers with a progress stream, and returns the work's result. */
 json_t *work_follow(const char *request, const json_t *body, GError **error);
 
-/* Builds what is missing of the template, image and setup in the SandboxOptions `sandbox`. */
-json_t *work_prepare(const json_t *sandbox, bool refresh, GError **error);
+/* Builds what is missing of the template, image and setup in the SandboxOptions `sandbox`.
+ * With `remember`, its inputs become the template's own. */
+json_t *work_prepare(const json_t *sandbox, bool refresh, bool remember, GError **error);
 
 typedef bool Attempt(void *context, GError **error);
 

@@ -13,6 +13,7 @@ const Field sandbox_options_fields[] = {
     FIELD_AS("template", SandboxOptions, recipe.template, read_string),
     FIELD_AS("image", SandboxOptions, recipe.image, read_string),
     FIELD_AS("setup", SandboxOptions, recipe.setup, read_step),
+    FIELD_AS("inputs", SandboxOptions, recipe.inputs, read_environment),
     FIELD(SandboxOptions, snapshot, read_string),
     FIELD(SandboxOptions, state, read_snapshot_state),
     FIELD(SandboxOptions, prepare, read_bool),
@@ -63,7 +64,8 @@ static LimitSet promised_limits(const SandboxOptions *options)
 
 static bool needs_layers(const SandboxOptions *options)
 {
-    return options->snapshot || options->recipe.template || options->recipe.setup;
+    return options->snapshot || options->recipe.template || options->recipe.setup ||
+           options->recipe.inputs;
 }
 
 Provider *provider_for_options(const Preparer *preparer, const SandboxOptions *options,
@@ -87,7 +89,7 @@ static bool check(const Preparer *preparer, Provider *provider, SandboxOptions *
                   GError **error)
 {
     const Recipe *recipe = &options->recipe;
-    if (options->snapshot && (recipe->template || recipe->image || recipe->setup))
+    if (options->snapshot && (recipe->template || recipe->image || recipe->setup || recipe->inputs))
         return fail(error, ERROR_INVALID,
                     "a snapshot brings its own template, image and setup; give it alone");
     if (provider->plan && needs_layers(options))

@@ -143,10 +143,10 @@ static bool upload(void *context, const void *data, size_t size)
            fail_with(EPIPE);
 }
 
-bool files_unpack(Sandbox *sandbox, FileRequest request, ArchiveWriter *writer, const void *source,
-                  Wait wait, GError **error)
+bool files_send(Sandbox *sandbox, MessageType type, FileRequest request, ArchiveWriter *writer,
+                const void *source, Wait wait, GError **error)
 {
-    g_autoptr(Conversation) guest = files_open(sandbox, REQUEST_UNPACK, request, wait, error);
+    g_autoptr(Conversation) guest = files_open(sandbox, type, request, wait, error);
     if (!guest)
         return false;
     Upload to = {guest};
@@ -155,4 +155,10 @@ bool files_unpack(Sandbox *sandbox, FileRequest request, ArchiveWriter *writer, 
         return conversation_finish(guest, error);
     g_propagate_error(error, to.refusal ? to.refusal : g_steal_pointer(&failure));
     return false;
+}
+
+bool files_unpack(Sandbox *sandbox, FileRequest request, ArchiveWriter *writer, const void *source,
+                  Wait wait, GError **error)
+{
+    return files_send(sandbox, REQUEST_UNPACK, request, writer, source, wait, error);
 }

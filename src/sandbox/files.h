@@ -33,3 +33,7 @@ typedef bool ArchiveWriter(const void *source, Sink sink, GError **error);
 /* Unpacks what `writer` writes. Where the guest refuses it, that is the error. */
 bool files_unpack(Sandbox *sandbox, FileRequest request, ArchiveWriter *writer, const void *source,
                   Wait wait, GError **error);
+
+/* The same for REQUEST_UNPACK or REQUEST_WRITE. For the latter, `writer` writes the file itself. */
+bool files_send(Sandbox *sandbox, MessageType type, FileRequest request, ArchiveWriter *writer,
+                const void *source, Wait wait, GError **error);

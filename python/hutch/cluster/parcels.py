@@ -88,7 +88,7 @@ class Parcels:
     ) -> dict[str, Any]:
         arguments = {"template": None, "progress": options.get("progress", True)} | recipe
         if options.get("refresh"):
-            prepare(refresh=True, home=self._home, **arguments)
+            prepare(refresh=True, remember=False, home=self._home, **arguments)
         return export_template(file=path, home=self._home, **arguments)
 
     def _store(self, path: str) -> Iterator[ray.ObjectRef[bytes]]:
