@@ -1,0 +1,42 @@
+# The static hutch-browser has neither coverage nor ASan, so its parsers are compiled again.
+browser_sources = []
+foreach name : ['browser', 'chromium', 'downloads', 'events', 'outline', 'queries', 'tabs']
+  browser_sources += files('../../src/control/browser/program' / name + '.c')
+endforeach
+
+# The tests of limits use these too.
+puppets = declare_dependency(
+  link_with: static_library('puppets', 'inputs.c', 'puppets.c', browser_sources, dependencies: common),
+  include_directories: '.',
+  dependencies: [daemon, net_link, glib, jansson],
+)
+
+fuzz_arguments = ['-fsanitize=fuzzer']
+foreach name : ['link_call', 'plugin_ask', 'plugin_name', 'plugin_wait', 'runners_reach']
+  fuzz_arguments += '-Wl,--wrap=' + name
+endforeach
+
+# Any other build only lists it, for clang-tidy.
+executable(
+  'fuzz',
+  files(
+    'backend.c',
+    'browser.c',
+    'cli.c',
+    'guest.c',
+    'http.c',
+    'image.c',
+    'main.c',
+    'mutator.c',
+    'net.c',
+    'plugin.c',
+    'runner.c',
+    'settings.c',
+    'text.c',
+    'wire.c',
+  ),
+  objects: hutch_runner.extract_objects('anthropic.c', 'model.c', 'openai.c', 'transfer.c'),
+  dependencies: [puppets, cli],
+  link_args: fuzz_arguments,
+  build_by_default: get_option('fuzz'),
+)
