@@ -6,13 +6,18 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/paths.h"
+#include "net/dns.h"
+#include "net/forwarder.h"
 #include "net/link.h"
 #include "net/packet.h"
 #include "wire/fd.h"
 
 enum {
+    DESCRIPTORS = 4096,
     GUEST_PORT = 40000,
     FIRST_SEQUENCE = 1000,
     IP_AT = ETH_HLEN,
@@ -25,6 +30,7 @@ typedef struct {
     int guest; /* the other end of the tap */
     int server;
     uint16_t port;
+    uint16_t guest_port; /* added to GUEST_PORT */
     uint32_t acknowledged;
 } Fixture;
 
@@ -99,7 +105,7 @@ static GByteArray *frame_new(uint8_t protocol, const void *header, size_t size, 
 
 static GByteArray *udp_frame(const Fixture *fixture, const char *text)
 {
-    struct udphdr udp = {.uh_sport = htons(GUEST_PORT),
+    struct udphdr udp = {.uh_sport = htons(GUEST_PORT + fixture->guest_port),
                          .uh_dport = htons(fixture->port),
                          .uh_ulen = htons(sizeof udp + strlen(text))};
     return frame_new(IPPROTO_UDP, &udp, sizeof udp, text);
@@ -115,7 +121,7 @@ static void send_frame(const Fixture *fixture, const GByteArray *frame, size_t s
 static void send_tcp(const Fixture *fixture, uint8_t flags, int offset, const char *text)
 {
     struct tcphdr tcp = {
-        .th_sport = htons(GUEST_PORT),
+        .th_sport = htons(GUEST_PORT + fixture->guest_port),
         .th_dport = htons(fixture->port),
         .th_seq = htonl(FIRST_SEQUENCE + offset),
         .th_ack = htonl(fixture->acknowledged),
@@ -241,6 +247,76 @@ static void test_lost_tap(Fixture *fixture, G_GNUC_UNUSED const void *data)
     g_assert_null(fixture->link);
 }
 
+static unsigned count_descriptors(void)
+{
+    g_auto(GStrv) names = list_folder("/proc/self/fd");
+    return g_strv_length(names);
+}
+
+/* Sends `count` frames, each from a port of its own, and returns how many descriptors they took. */
+static unsigned open_flows(Fixture *fixture, unsigned count, void (*open_one)(const Fixture *))
+{
+    unsigned before = count_descriptors();
+    for (char scrap[64]; count > 0; count--) {
+        fixture->guest_port++;
+        open_one(fixture);
+        while (recv(fixture->guest, scrap, sizeof scrap, MSG_DONTWAIT) > 0)
+            continue;
+    }
+    return count_descriptors() - before;
+}
+
+static void send_datagram(const Fixture *fixture)
+{
+    g_autoptr(GByteArray) frame = udp_frame(fixture, "hello");
+    send_frame(fixture, frame, frame->len);
+}
+
+static void test_most_flows(Fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    g_assert_cmpuint(open_flows(fixture, 257, send_datagram), ==, 256);
+}
+
+static void send_syn(const Fixture *fixture)
+{
+    send_tcp(fixture, TH_SYN, -1, "");
+}
+
+static void test_most_connections(Fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    g_assert_no_errno(listen(fixture->server, 2048));
+    open_flows(fixture, 1, send_syn);
+    g_assert_cmpuint(open_flows(fixture, 1024, send_syn), ==, 1023);
+}
+
+static void count_failure(void *count, G_GNUC_UNUSED const Flow *flow, const uint8_t *answer,
+                          G_GNUC_UNUSED size_t size)
+{
+    *(unsigned *)count += (answer[3] & 0xf) == ns_r_servfail;
+}
+
+/* The loop never turns, so none is answered. */
+static void test_most_lookups(Fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    static const char query[] = "\0\1\1\0\0\1\0\0\0\0\0\0\1a\0\0\1\0\1";
+    unsigned failures = 0;
+    g_autoptr(Filter) filter = filter_new(&(NetLink){"id", &(NetworkPolicy){NETWORK_INTERNET}}, -1);
+    Forwarder *forwarder = forwarder_new(fixture->loop, filter, NULL, count_failure, &failures);
+    for (int i = 0; i < 129; i++)
+        g_assert_true(forwarder_ask(forwarder, &(Flow){.protocol = IPPROTO_UDP},
+                                    (const uint8_t *)query, sizeof query - 1));
+    g_assert_cmpuint(failures, ==, 1);
+    forwarder_free(forwarder);
+}
+
+static void test_scarce_descriptors(Fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    g_assert_true(loop_has_room(fixture->loop, 16));
+    loop_count(fixture->loop, DESCRIPTORS / 2);
+    g_assert_true(loop_has_room(fixture->loop, 15));
+    g_assert_false(loop_has_room(fixture->loop, 16));
+}
+
 static void test_unavailable(void)
 {
     g_test_skip("this user cannot make a network namespace");
@@ -267,9 +343,14 @@ int main(int argc, char **argv)
         {"/net-link/early-segments", SOCK_STREAM, test_early_segments},
         {"/net-link/stray-segment", SOCK_STREAM, test_stray_segment},
         {"/net-link/lost-tap", SOCK_STREAM, test_lost_tap},
+        {"/net-link/most-flows", SOCK_DGRAM, test_most_flows},
+        {"/net-link/most-connections", SOCK_STREAM, test_most_connections},
+        {"/net-link/most-lookups", SOCK_DGRAM, test_most_lookups},
+        {"/net-link/scarce-descriptors", SOCK_DGRAM, test_scarce_descriptors},
     };
     g_test_init(&argc, &argv, NULL);
     signal(SIGPIPE, SIG_IGN);
+    g_assert_no_errno(setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS, DESCRIPTORS}));
     if (!isolate())
         g_test_add_func("/net-link", test_unavailable);
     else
