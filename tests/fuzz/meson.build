@@ -8,6 +8,7 @@ endforeach
 puppets = declare_dependency(
   link_with: static_library('puppets', 'inputs.c', 'puppets.c', browser_sources, dependencies: common),
   include_directories: '.',
+  link_args: '-Wl,--defsym=page_evaluate=abort', # which nothing here calls
   dependencies: [daemon, net_link, glib, jansson],
 )
 

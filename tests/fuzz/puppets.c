@@ -16,11 +16,11 @@ static int connect_to_script(Machine *machine, G_GNUC_UNUSED Wait wait)
 Puppet *puppet_new(Reader script)
 {
     Puppet *puppet = g_new(Puppet, 1);
-    *puppet = (Puppet){{&puppet->provider},
-                       script,
-                       {"script", .connect = connect_to_script},
-                       {"/tmp"},
-                       {&puppet->store}};
+    *puppet = (Puppet){.machine.provider = &puppet->provider,
+                       .script = script,
+                       .provider = {"script", .connect = connect_to_script},
+                       .store.home = "/tmp",
+                       .registry.store = &puppet->store};
     provider_complete(&puppet->provider);
     puppet->sandbox = sandbox_new(&puppet->registry, &puppet->provider, "one", blueprint_new());
     puppet->sandbox->machine = &puppet->machine;

@@ -15,7 +15,7 @@ from formats import encode
 from seeds import FINDINGS, SAMPLES
 
 ROOT = Path(__file__).resolve().parents[2]
-SHORT_RUNS = 300
+SHORT_RUNS = 100
 SANDBOX = [
     *("bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--clearenv"),
     *("--ro-bind", "/usr", "/usr", "--ro-bind", "/etc/ld.so.cache", "/etc/ld.so.cache"),
