@@ -84,21 +84,25 @@ static bool browser_replies(const Input *input, GError **error)
 }
 
 /* The parts are the arguments of every method, and what the service answers each. */
-static bool gamepad(const Input *input, G_GNUC_UNUSED GError **error)
+static bool call_methods(const ControlProvider *provider, const Input *input)
 {
     Reader rest = input->bytes;
     Reader text = next_part(&rest);
     json_auto_t *arguments = json_parse_object((const char *)text.data, text.left, NULL);
     bool taken = false;
-    for (const NamedMethod *method = gamepad_provider.methods; arguments && method->name;
-         method++) {
+    for (const NamedMethod *method = provider->methods; arguments && method->name; method++) {
         g_autoptr(Puppet) puppet = puppet_new(rest);
         g_auto(ControlResult) result = {0};
-        ControlCall call = {NULL,         puppet->sandbox, "gamepad",
+        ControlCall call = {NULL,         puppet->sandbox, provider->name,
                             method->name, arguments,       WAIT_FOREVER};
         taken |= method->run(NULL, &call, &result, NULL) && is_sound(json_incref(result.value));
     }
     return taken;
+}
+
+static bool gamepad(const Input *input, G_GNUC_UNUSED GError **error)
+{
+    return call_methods(&gamepad_provider, input);
 }
 
 /* Takes over `arguments`. No text that a model is given passes the limit. */

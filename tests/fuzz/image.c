@@ -8,6 +8,7 @@
 #include "image/image.h"
 #include "image/manifest.h"
 #include "image/url.h"
+#include "prepare/portable.h"
 #include "provider/docker/engine.h"
 #include "provider/docker/view.h"
 
@@ -111,6 +112,24 @@ static bool logins(const Input *input, GError **error)
     return credentials_find("example.org", "team/app", input->wait, &login, error) && login.secret;
 }
 
+/* An imported snapshot gains nothing that only the operator grants, and can be exported again. */
+static bool snapshot_label(const Input *input, GError **error)
+{
+    g_autoptr(Blueprint) once =
+        portable_read(&(ImageConfig){.settings = (char *)input->text}, error);
+    if (!once)
+        return false;
+    json_auto_t *withheld = portable_withheld(once);
+    g_assert_true(!json_object_size(withheld) && !once->machine.mounts && !once->machine.details);
+    json_auto_t *written = portable_write(once);
+    const char *label = json_get_string(json_object_get(written, "Labels"), SETTINGS_LABEL);
+    g_autoptr(Blueprint) twice = portable_read(&(ImageConfig){.settings = (char *)label}, error);
+    g_assert_no_error(*error);
+    json_auto_t *again = portable_write(twice);
+    g_assert_true(json_equal(written, again));
+    return true;
+}
+
 /* The answers to an inspection and to a pull. */
 static bool docker_engine(const Input *input, GError **error)
 {
@@ -125,9 +144,15 @@ static bool docker_engine(const Input *input, GError **error)
 }
 
 const Target image_targets[] = {
-    {"image-reference", reference},   {"url", url},
-    {"manifest", manifest},           {"compressed", compressed},
-    {"image-archive", image_archive}, {"image-layout", image_layout},
-    {"registry", registry},           {"logins", logins},
-    {"docker-engine", docker_engine}, {0},
+    {"image-reference", reference},
+    {"url", url},
+    {"manifest", manifest},
+    {"compressed", compressed},
+    {"image-archive", image_archive},
+    {"image-layout", image_layout},
+    {"registry", registry},
+    {"snapshot-label", snapshot_label},
+    {"logins", logins},
+    {"docker-engine", docker_engine},
+    {0},
 };

@@ -196,6 +196,21 @@ SAMPLES = {
             answer(200, LAYER),
         )
     ],
+    "snapshot-label": [
+        {
+            "shell": "/bin/sh",
+            "cpu": 0.5,
+            "memory": "1g",
+            "promised": 2,
+            "gpu": True,
+            "network": {"allowed_hosts": ["a.org"], "allow_cidrs": ["10.0.0.0/8"]},
+            "controls": {"a": {"provider": "b"}},
+            "services": {
+                "db": {"command": "db", "ready": {"http": "http://localhost:80/"}, "env": {"A": 1}},
+                "web": {"command": ["web"], "after": "db", "ready_timeout": 1.5, "user": 1},
+            },
+        }
+    ],
     "logins": [
         {"auths": {"https://example.org/v1/": {"auth": "YTpi"}}, "credHelpers": {"a.org": "b"}},
         {"auths": {"example.org/team": {"username": "a", "password": "b", "identitytoken": ""}}},

@@ -69,6 +69,22 @@ static bool pax(const Input *input, G_GNUC_UNUSED GError **error)
     return taken;
 }
 
+/* What is exported can be imported, and is then exported the same. */
+static void export_twice(int root)
+{
+    auto_buffer once = {0};
+    auto_buffer twice = {0};
+    TarFailure failure = {""};
+    if (!tar_pack_layer(root, sink_of(&once), &failure))
+        return;
+    g_assert_no_errno(mkdir("top/again", 0755));
+    auto_fd again = open("top/again", O_RDONLY | O_DIRECTORY);
+    if (!tar_unpack(again, UNPACK_LAYER, source_of(&(Reader){once.data, once.length}), &failure) ||
+        !tar_pack_layer(again, sink_of(&twice), &failure))
+        g_error("%s", failure.message);
+    g_assert_cmpmem(once.data, once.length, twice.data, twice.length);
+}
+
 /* The seeds' links lead to ../outside, which must stay as it is, like the folder above it. */
 static bool unpack(Reader bytes, UnpackMode mode)
 {
@@ -84,6 +100,8 @@ static bool unpack(Reader bytes, UnpackMode mode)
     g_assert_true(taken || *failure.message);
     g_assert_no_errno(stat("top", after) | stat("top/outside", after + 1));
     g_assert_cmpmem(before, sizeof before, after, sizeof after);
+    if (taken && mode == UNPACK_LAYER)
+        export_twice(root);
     g_assert_true(tree_remove(AT_FDCWD, "top"));
     return taken;
 }
