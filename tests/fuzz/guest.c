@@ -2,6 +2,7 @@
 #include "control/browser/browser.h"
 #include "control/desktop/link.h"
 #include "control/gamepad/gamepad.h"
+#include "control/vr/vr.h"
 #include "puppets.h"
 #include "sandbox/files.h"
 #include "session/sync.h"
@@ -95,7 +96,9 @@ static bool call_methods(const ControlProvider *provider, const Input *input)
         g_auto(ControlResult) result = {0};
         ControlCall call = {NULL,         puppet->sandbox, provider->name,
                             method->name, arguments,       WAIT_FOREVER};
-        taken |= method->run(NULL, &call, &result, NULL) && is_sound(json_incref(result.value));
+        bool done = method->run(NULL, &call, &result, NULL);
+        g_assert_true(!done || result.value || strstr(method->name, "recording"));
+        taken |= done && is_sound(json_incref(result.value));
     }
     return taken;
 }
@@ -103,6 +106,11 @@ static bool call_methods(const ControlProvider *provider, const Input *input)
 static bool gamepad(const Input *input, G_GNUC_UNUSED GError **error)
 {
     return call_methods(&gamepad_provider, input);
+}
+
+static bool vr(const Input *input, G_GNUC_UNUSED GError **error)
+{
+    return call_methods(&vr_provider, input);
 }
 
 /* Takes over `arguments`. No text that a model is given passes the limit. */
@@ -159,9 +167,15 @@ static bool python_kernel(const Input *input, G_GNUC_UNUSED GError **error)
 }
 
 const Target guest_targets[] = {
-    {"guest-files", guest_files},           {"guest-commands", guest_commands},
-    {"guest-skill-list", guest_skill_list}, {"desktop-replies", desktop_replies},
-    {"browser-replies", browser_replies},   {"gamepad-replies", gamepad},
-    {"ripgrep-output", ripgrep_output},     {"file-content", file_content},
-    {"python-kernel", python_kernel},       {0},
+    {"guest-files", guest_files},
+    {"guest-commands", guest_commands},
+    {"guest-skill-list", guest_skill_list},
+    {"desktop-replies", desktop_replies},
+    {"browser-replies", browser_replies},
+    {"gamepad-replies", gamepad},
+    {"vr-replies", vr},
+    {"ripgrep-output", ripgrep_output},
+    {"file-content", file_content},
+    {"python-kernel", python_kernel},
+    {0},
 };

@@ -6,7 +6,14 @@ endforeach
 
 # The tests of limits use these too.
 puppets = declare_dependency(
-  link_with: static_library('puppets', 'inputs.c', 'puppets.c', browser_sources, dependencies: common),
+  link_with: static_library(
+    'puppets',
+    'inputs.c',
+    'puppets.c',
+    browser_sources,
+    c_args: '-Dformat_names=browser_format_names', # hutchd has that name too
+    dependencies: common,
+  ),
   include_directories: '.',
   link_args: '-Wl,--defsym=page_evaluate=abort', # which nothing here calls
   dependencies: [daemon, net_link, glib, jansson],

@@ -106,9 +106,6 @@ SAMPLES = {
         record(4, 1, 2, 3, 1, 0, 80, 1, 0, 0, 9, 9, "{}"),
     ],
     "launcher-orders": [
-        record(
-            0, "s", ["l"], ["/usr"], ["/a", "/b", "ro"], [], [], [], [], "", 1, 64, 0, 0, 0, 9, 0
-        ),
         record(1, ["a", "b"], "c"),
         record(2, "s", ["guest"], 0o22),
     ],
@@ -156,6 +153,16 @@ SAMPLES = {
         frame(OK) + frame(301, b'{"result": 1}') + frame(DATA, b"\xff") + frame(END)
     ],
     "gamepad-replies": [({"buttons": "a"}, frame(OK) + frame(204, *range(20)))],
+    "vr-replies": [
+        ({}, frame(OK) + frame(DATA, bytes(376))),
+        (
+            {"action": {"left": {"a_click": True}}, "format": "raw"},
+            frame(OK)
+            + frame(500, 0, 1, 0, 2, 0, 3, 0, 0)
+            + frame(300, 2, 1, 0, 0, 0, 1, 1, 2, 1, 11)
+            + record(1, 1, b"rgb"),
+        ),
+    ],
     # Archives and images.
     "pax": [
         b"12 path=a/b\n14 mtime=-1.5\n9 size=4\n22 GNU.sparse.map=0,4\n25 SCHILY.xattr.user.a=b\n"
@@ -291,6 +298,13 @@ SAMPLES = {
     ],
     "gamepad-action": [
         {"names": ["up", "down"], "buttons": ["A", "left"], "axes": {"lx": -1, "axis2": 0.5}}
+    ],
+    "vr-action": [
+        {
+            "head": {"position": [0, 1.5, 0], "angles": [90, 0, 0]},
+            "left": {"orientation": [0, 0, 1, 1], "hand_curl": [0, 1, 0, 1, 0], "a_click": True},
+            "right": {"thumbstick": [-1, 0.5], "trigger_value": 1},
+        }
     ],
     "http-request": [
         "POST /echo/a%2Fb?path=%C3%A9+&flag=true&count=3 HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}",

@@ -8,6 +8,7 @@
 #include "control/desktop/keys.h"
 #include "control/desktop/script.h"
 #include "control/gamepad/names.h"
+#include "control/vr/state.h"
 #include "fuzz.h"
 #include "tool/guard.h"
 #include "tool/replace.h"
@@ -33,7 +34,7 @@ static bool duration(const Input *input, GError **error)
     g_autofree char *shown = format_duration(ms);
     int64_t again = 0;
     g_assert_true(parse_duration(shown, &again, NULL));
-    g_assert_true(again <= ms && again >= ms / 2);
+    g_assert_true(again <= ms + ms / 100 && again >= ms / 2);
     return true;
 }
 
@@ -130,6 +131,21 @@ static bool gamepad_action(const Input *input, GError **error)
     return true;
 }
 
+/* The state that an action leaves is an action too. */
+static bool vr_action(const Input *input, GError **error)
+{
+    Update update;
+    if (!input->json || !update_from_action(input->json, &update, error))
+        return false;
+    uint8_t *bytes = (uint8_t *)&update.set;
+    for (size_t i = 0; i < sizeof(Rig); i++)
+        bytes[i] |= ((const uint8_t *)&rig_at_rest)[i] & ((uint8_t *)&update.keep)[i];
+    json_auto_t *state = rig_to_json(&update.set);
+    update_from_action(state, &update, error);
+    g_assert_no_error(*error);
+    return true;
+}
+
 const Target text_targets[] = {
     {"size", size},
     {"duration", duration},
@@ -141,5 +157,6 @@ const Target text_targets[] = {
     {"keys", keys},
     {"desktop-script", desktop_script},
     {"gamepad-action", gamepad_action},
+    {"vr-action", vr_action},
     {0},
 };

@@ -50,7 +50,8 @@ static bool guest_requests(const Input *input, G_GNUC_UNUSED GError **error)
 
 static bool launcher_orders(const Input *input, G_GNUC_UNUSED GError **error)
 {
-    const Member *tables[] = {boot_order_members, tree_order_members, local_order_members};
+    const Member *tables[] = {boot_order_members, tree_order_members, local_order_members,
+                              memory_order_members};
     g_autoptr(GError) answer = NULL;
     g_assert_false(fail_with_answer(input->bytes, &answer));
     g_assert_nonnull(error_kind_name(error_kind(answer)));

@@ -1,4 +1,4 @@
-/* The limits on what guests, their services, runners and plugins say. */
+/* The limits on what guests, their services and plugins say. */
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -8,9 +8,9 @@
 #include "control/browser/protocol.h"
 #include "control/desktop/link.h"
 #include "control/scope.h"
+#include "control/vr/protocol.h"
+#include "control/vr/vr.h"
 #include "provider/plugin/internal.h"
-#include "provider/remote/message.h"
-#include "provider/remote/stock.h"
 #include "sandbox/files.h"
 #include "sandbox/process.h"
 #include "stated-limits.h"
@@ -233,6 +233,31 @@ static bool control_ports(size_t count, GError **error)
     return count == 0;
 }
 
+/* The headset's answer is as for a program that draws nothing. */
+static bool vr_frames(size_t count, GError **error)
+{
+    auto_buffer script = {0};
+    frame_put(&script, MESSAGE_OK, NULL, 0);
+    record_put(&script, VR_SIGHT, sight_members, &(Sight){SIGHT_NO_PROGRAM});
+    g_autoptr(Puppet) puppet = saying(&script);
+    json_auto_t *arguments = json_pack("{s:i}", "frames", (int)count);
+    ControlCall call = {NULL, puppet->sandbox, "vr", "step", arguments, WAIT_FOREVER};
+    const NamedMethod *method = vr_provider.methods;
+    while (!g_str_equal(method->name, call.method))
+        method++;
+    method->run(NULL, &call, &(ControlResult){0}, error);
+    if (error_kind(*error) == ERROR_TIMEOUT)
+        g_clear_error(error);
+    return !*error;
+}
+
+static bool eye_width(size_t width, GError **error)
+{
+    g_autoptr(Blueprint) blueprint = blueprint_new();
+    json_auto_t *config = json_pack("{s:i}", "width", (int)width);
+    return vr_provider.configure(config, blueprint, error);
+}
+
 static bool declaration(size_t size, GError **error)
 {
     g_autofree char *prompt =
@@ -244,67 +269,14 @@ static bool declaration(size_t size, GError **error)
     return offer;
 }
 
-static bool streams(size_t count, GError **error)
-{
-    g_autoptr(Link) link = link_new("a runner", NULL);
-    for (; count > 0; count--) {
-        auto_fd stream = link_connect(link, "machine");
-        if (stream < 0)
-            return fail_errno(error, "cannot connect");
-    }
-    return true;
-}
-
-static ssize_t receive_header(void *rest, void *data, size_t size)
-{
-    return (ssize_t)reader_take(rest, data, size);
-}
-
-static ssize_t send_nowhere(G_GNUC_UNUSED void *rest, G_GNUC_UNUSED const void *data, size_t size)
-{
-    return (ssize_t)size;
-}
-
-static void serve_link(WebSocket *socket, void *why)
-{
-    g_autoptr(Link) link = link_new("a runner", NULL);
-    link_serve(link, socket, &(LinkService){.heartbeat = HEARTBEAT_MS, .cancel_fd = -1}, why);
-}
-
-/* Its header is enough for a refusal. One that fits is waited for, until its sender has gone. */
-static bool link_message(size_t size, GError **error)
-{
-    uint8_t header[11] = {0x82, 127, 0, 0, 0, 0, size >> 24, size >> 16, size >> 8, size};
-    auto_fd ended = socket_saying((Reader){0});
-    Carrier carrier = {ended, receive_header, send_nowhere, &(Reader){header, sizeof header}};
-    websocket_run_client(carrier, serve_link, error);
-    if (error_kind(*error) == ERROR_CANCELLED)
-        g_clear_error(error);
-    return !*error;
-}
-
-static bool unread_pushes(size_t size, GError **error)
-{
-    g_autofree char *data = g_malloc0(size);
-    g_autoptr(Link) link = link_new("a runner", NULL);
-    g_autoptr(GHashTable) pipes = g_hash_table_new(g_str_hash, g_str_equal);
-    Peer peer = {.link = link, .pipes = pipes};
-    Pipe pipe = {&peer, .id = "s"};
-    g_hash_table_insert(pipes, pipe.id, &pipe);
-    json_auto_t *push =
-        message_new(NULL, "stdio_data",
-                    json_pack("{s:s, s:o}", "stream_id", "s", "data", json_from_data(data, size)));
-    stock_take_push(&peer, push);
-    auto_buffer output = {0};
-    return pipe_take(&pipe, &output, &(bool){false}, error) && output.length == size;
-}
-
 const Limit peer_limits[] = {
     {"a frame from a guest", guest_frame, 4 << 20, NONSENSE},
     {"entries in a listing", listing, 200000, "more than 200000 entries", true},
     {"a guest's report of a command", report_size, 32 << 10, NONSENSE},
     {"pixels of a desktop's picture", pixels, 16777216, NONSENSE},
     {"windows in a list", windows, 1024, NONSENSE},
+    {"frames in a step of VR", vr_frames, 100, "at most 100"},
+    {"an eye's picture", eye_width, 1344, "at most 1344"},
     {"a browser's picture", browser_picture, 48 << 20, NONSENSE},
     {"the arguments of a browser's call", browser_kibibytes, 1024, "at most 1 MiB"},
     {"an outline", outline_kibibytes, 1024},
@@ -314,8 +286,5 @@ const Limit peer_limits[] = {
     {"a file or a stream that a control reads", control_data, 32 << 20, "larger than 32 MiB"},
     {"ports that a control opens in a call", control_ports, 64, "at most 64 connections"},
     {"a plugin's declaration of a provider", declaration, 256 << 10, "more than 256 KiB"},
-    {"streams of a runner's link", streams, 1024, "cannot connect"},
-    {"a runner's message", link_message, 96 << 20, "at most 96 MiB"},
-    {"unread output on xbot's runner", unread_pushes, 16 << 20, "16 MiB ahead"},
     {0},
 };

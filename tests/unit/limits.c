@@ -337,7 +337,7 @@ int main(int argc, char **argv)
 {
     static const char *const homes[] = {"HOME", "DOCKER_CONFIG", "XDG_RUNTIME_DIR",
                                         "XDG_CONFIG_HOME"};
-    const Limit *const tables[] = {own_limits, peer_limits};
+    const Limit *const tables[] = {own_limits, peer_limits, runner_limits};
     g_test_init(&argc, &argv, NULL);
     signal(SIGPIPE, SIG_IGN);
     g_assert_no_errno(setrlimit(RLIMIT_NOFILE, &(struct rlimit){4096, 4096}));

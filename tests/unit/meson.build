@@ -13,5 +13,5 @@ properties = executable(
 )
 test('properties', properties, protocol: 'tap', timeout: 1200)
 
-limits = executable('test-limits', 'limits.c', 'limits-peers.c', dependencies: puppets)
+limits = executable('test-limits', 'limits.c', 'limits-peers.c', 'limits-runners.c', dependencies: puppets)
 test('limits', limits, protocol: 'tap', timeout: 1200)

@@ -15,7 +15,7 @@ typedef struct {
     bool is_long;
 } Limit;
 
-extern const Limit peer_limits[];
+extern const Limit peer_limits[], runner_limits[];
 
 /* `piece` may have a %zu, for its number. */
 char *repeated(const char *before, const char *piece, size_t count, const char *after);
