@@ -78,6 +78,10 @@ network = { mode = "allowlist", allowed_hosts = ["*.a.org"] }
 command = ["db", "-v"]
 ready = { tcp = "localhost:5432" }
 restart = "always"
+[inputs.game]
+url = "https://a.org/game.zip"
+sha256 = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
+max_size = "1g"
 [controls.desktop]
 resolution = [800, 600]
 """

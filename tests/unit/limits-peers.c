@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "control/browser/browser.h"
-#include "control/browser/program/methods.h"
 #include "control/browser/program/outline.h"
 #include "control/browser/protocol.h"
 #include "control/desktop/link.h"
@@ -14,6 +13,9 @@
 #include "sandbox/files.h"
 #include "sandbox/process.h"
 #include "stated-limits.h"
+
+#define format_names browser_format_names /* as it is compiled here */
+#include "control/browser/program/methods.h"
 
 #define NONSENSE "makes no sense"
 

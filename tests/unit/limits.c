@@ -147,6 +147,16 @@ static bool controls(size_t count, GError **error)
     return build(repeated(ON_HOST, "[controls.c%zu]\n", count, ""), error);
 }
 
+static bool named_inputs(size_t count, GError **error)
+{
+    return build(repeated(ON_HOST, "[inputs.i%zu]\n", count, ""), error);
+}
+
+static bool download_size(size_t size, GError **error)
+{
+    return build(g_strdup_printf(ON_HOST "inputs.a.max_size = %zu", size), error);
+}
+
 static bool control_name(size_t length, GError **error)
 {
     return build(repeated(ON_HOST "[controls.", "c", length, "]"), error);
@@ -293,6 +303,8 @@ static const Limit own_limits[] = {
     {"notches in a scroll", scroll, 1000, "1000"},
     {"controls in a template file", controls, 64, "the limit is 64"},
     {"the name of a service or a control", control_name, 64, "up to 64"},
+    {"named inputs in a template file", named_inputs, 64, "the limit is 64"},
+    {"the `max_size` of a named input", download_size, 16ULL << 30, "at most 16 GiB"},
     {"a setup script", script_size, 64 << 20, "64 MiB", true},
     {"names in a step's `inputs`", input_names, 4096, "more than 4096"},
     {"files, folders and links in a step's inputs", input_files, 100000, "100000", true},
