@@ -302,7 +302,7 @@ static const Limit own_limits[] = {
     {"points in a drag", drag, 1000, "2 to 1000 points"},
     {"notches in a scroll", scroll, 1000, "1000"},
     {"controls in a template file", controls, 64, "the limit is 64"},
-    {"the name of a service or a control", control_name, 64, "up to 64"},
+    {"the name of a service, a control or an input", control_name, 64, "up to 64"},
     {"named inputs in a template file", named_inputs, 64, "the limit is 64"},
     {"the `max_size` of a named input", download_size, 16ULL << 30, "at most 16 GiB"},
     {"a setup script", script_size, 64 << 20, "64 MiB", true},
