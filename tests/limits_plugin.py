@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 
 FOLDER, FILE = 0o40755, 0o100644
 TOOL = {"name": "blocks", "description": "Gives them", "parameters": {"type": "object"}}
@@ -52,7 +51,6 @@ ANSWERS = {
     "sandbox.create": create,
     "exec": lambda **_: {"returncode": 0},
     "process.start": lambda **_: {"process": 1},
-    "process.poll": lambda **_: time.sleep(0.001) or {},
     "file.stat": stat,
     "file.list": list_folder,
     "file.read": lambda **_: {"data": ""},
@@ -64,6 +62,6 @@ ANSWERS = {
 
 for line in sys.stdin:
     request = json.loads(line)
-    if "id" in request:
+    if "id" in request and request["method"] != "process.poll":  # its commands never end
         result = ANSWERS.get(request["method"], lambda **_: {})(**request["params"])
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)

@@ -78,6 +78,8 @@ network = { mode = "allowlist", allowed_hosts = ["*.a.org"] }
 command = ["db", "-v"]
 ready = { tcp = "localhost:5432" }
 restart = "always"
+[setup]
+script = "setup.sh"
 [inputs.game]
 url = "https://a.org/game.zip"
 sha256 = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"

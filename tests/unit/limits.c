@@ -147,14 +147,27 @@ static bool controls(size_t count, GError **error)
     return build(repeated(ON_HOST, "[controls.c%zu]\n", count, ""), error);
 }
 
+#define WITH_SETUP ON_HOST "setup.script = 'a'\n"
+
+/* Takes over `text`. */
+static bool load(char *text, GError **error)
+{
+    lay_text("t.toml", text);
+    g_autofree char *path = g_canonicalize_filename("t.toml", NULL);
+    g_autoptr(Template) template = template_load("/nowhere", path, NULL, error);
+    return template;
+}
+
 static bool named_inputs(size_t count, GError **error)
 {
-    return build(repeated(ON_HOST, "[inputs.i%zu]\n", count, ""), error);
+    lay_text("a", g_strdup("true"));
+    return load(repeated(WITH_SETUP, "[inputs.i%zu]\n", count, ""), error);
 }
 
 static bool download_size(size_t size, GError **error)
 {
-    return build(g_strdup_printf(ON_HOST "inputs.a.max_size = %zu", size), error);
+    lay_text("a", g_strdup("true"));
+    return load(g_strdup_printf(WITH_SETUP "inputs.a.max_size = %zu", size), error);
 }
 
 static bool control_name(size_t length, GError **error)
