@@ -3,6 +3,8 @@
 PREFIX ?= /usr/local
 PYTEST_ARGS ?=
 TEST_JOBS ?= 3
+FUZZ_SECONDS ?= 0
+FUZZ_TARGETS ?=
 
 BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev \
     libseccomp-dev libslirp-dev libsqlite3-dev libtomlplusplus-dev libwslay-dev libyaml-dev libzstd-dev meson \
@@ -21,6 +23,7 @@ TEST_PACKAGES := apache2-utils busybox-static curl docker-registry e2fsprogs ipr
     libsdl2-tests evtest \
     bash-completion fish gpgv mandoc zsh
 WHEEL_PACKAGES := gpgv patchelf python3
+SANITIZED_PACKAGES := bubblewrap clang libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := bubblewrap busybox-static crun python3 python3-venv runc runsc $(DOCKER_PACKAGE)
 
@@ -29,7 +32,7 @@ TOOLS := build/venv/bin
 MCP_CLIENT := build/mcp-client/node_modules/.package-lock.json
 C_FILES = $(shell find src tests bench -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all packages sanitized tools demo test test-sanitized lint format bench install wheel clean
+.PHONY: all packages sanitized tools demo test test-sanitized fuzz lint format bench install wheel clean
 
 # Configures build/$(1) once, then builds it and installs it in $(2).
 define stage
@@ -44,9 +47,13 @@ all: packages
 packages:
 	$(NEED) $(BUILD_PACKAGES) $(RUN_PACKAGES)
 
+# By clang, which has libFuzzer.
+SANITIZED_OPTIONS := -Dtests=true -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=0
+sanitized: private export CC = $(shell command -v ccache) clang
+sanitized: private export CXX = $(shell command -v ccache) clang++
 sanitized: packages
-	$(call stage,sanitized,$(CURDIR)/build/stage-sanitized,-Dtests=true -Db_sanitize=address$(COMMA)undefined -Doptimization=0)
-COMMA := ,
+	$(NEED) $(SANITIZED_PACKAGES)
+	$(call stage,sanitized,$(CURDIR)/build/stage-sanitized,$(SANITIZED_OPTIONS))
 
 $(TOOLS)/pytest: tests/requirements.txt
 	$(NEED) python3 python3-venv
@@ -61,7 +68,7 @@ $(MCP_CLIENT): tests/mcp_client/package.json
 	@touch $@
 
 tools: $(TOOLS)/pytest $(MCP_CLIENT)
-	$(NEED) $(TEST_PACKAGES) $(LINT_PACKAGES)
+	$(NEED) $(TEST_PACKAGES) $(LINT_PACKAGES) $(SANITIZED_PACKAGES)
 
 demo: all
 	build/stage/bin/hutch setup --template coding
@@ -80,6 +87,10 @@ test-sanitized: sanitized $(TOOLS)/pytest $(MCP_CLIENT)
 	meson test -C build/sanitized --print-errorlogs
 	HUTCH_STAGE=build/stage-sanitized $(TOOLS)/pytest --numprocesses $(TEST_JOBS) \
 	    -m 'not coding and not slow' $(PYTEST_ARGS)
+
+fuzz: sanitized
+	$(NEED) python3
+	python3 -B tests/fuzz/run.py build/sanitized/tests/fuzz/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint: all $(TOOLS)/pytest
 	$(NEED) $(LINT_PACKAGES)

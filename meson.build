@@ -38,8 +38,12 @@ glib = dependency('glib-2.0', version: '>= 2.72', include_type: 'system')
 jansson = dependency('jansson', version: '>= 2.13')
 seccomp = dependency('libseccomp', version: '>= 2.5')
 
+# What guides libFuzzer. It is not for the static programs, which have no runtime for it.
+coverage = get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : []
+
 # What a module's library is compiled with. Each program chooses how it links these.
 common = declare_dependency(
+  compile_args: coverage,
   include_directories: sources,
   dependencies: [
     glib.partial_dependency(compile_args: true, includes: true),
@@ -108,5 +112,6 @@ if get_option('python')
 endif
 
 if get_option('tests')
+  subdir('tests/fuzz')
   subdir('tests/unit')
 endif

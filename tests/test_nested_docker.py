@@ -271,6 +271,8 @@ def test_on_cgroup_v2_it_has_a_subtree_and_cannot_freeze_itself_for_good(new_hut
         sh(env, "cd /sys/fs/cgroup; mkdir -p a/b; sleep 100 >&- 2>&- & echo $! > a/b/cgroup.procs")
         sh(env, "echo 1 > /sys/fs/cgroup/a/cgroup.freeze")
         assert env.run("echo max > /sys/fs/cgroup/cgroup.max.descendants").returncode != 0
+        many = env.run("cd /sys/fs/cgroup; mkdir $(seq 1000) && echo made; mkdir $(seq 1001 1025)")
+        assert many.stdout == "made\n" and many.returncode != 0
     hutch.assert_nothing_is_left()
 
 

@@ -2,8 +2,27 @@
 
 #include "base/text.h"
 
+enum {
+    VALUES_MAX = 1 << 20
+};
+
+/* A value takes a hundred times as much memory as its shortest text. */
+static bool has_too_many_values(const char *text, size_t size)
+{
+    size_t count = 0;
+    bool quoted = false;
+    for (size_t i = 0; size > VALUES_MAX && i < size; i++) {
+        quoted ^= text[i] == '"';
+        count += !quoted && (text[i] == ',' || text[i] == '[' || text[i] == '{');
+        i += text[i] == '\\';
+    }
+    return count > VALUES_MAX;
+}
+
 json_t *json_parse_object(const char *text, size_t size, GError **error)
 {
+    if (has_too_many_values(text, size))
+        return fail_null(error, ERROR_TOO_LARGE, "JSON may hold at most %d values", VALUES_MAX);
     size_t bom = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;
     json_auto_t *value = json_loadb(text ? text + bom : "", size - bom,

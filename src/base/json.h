@@ -6,7 +6,8 @@
 
 #include "base/error.h"
 
-/* Parses an object. A BOM is skipped; a repeated key is refused. Failures are ERROR_INVALID. */
+/* Parses an object. A BOM is skipped; a repeated key is refused. Failures are ERROR_INVALID, or
+ * ERROR_TOO_LARGE for too many values. */
 json_t *json_parse_object(const char *text, size_t size, GError **error);
 
 /* Compact text, to be released with g_free(). */

@@ -173,8 +173,10 @@ bool reference_parse(const char *text, Reference *reference, GError **error)
 
 char *reference_format(const Reference *reference)
 {
+    /* White space at its end would be trimmed when it is read again. */
     if (reference->path)
         return g_strconcat(reference->is_archive ? "docker-archive:" : "oci:", reference->path,
+                           matches("\\s\\z", reference->path) ? "/" : "",
                            reference->version ? ":" : NULL, reference->version, NULL);
     bool pinned = g_str_has_prefix(reference->version, DIGEST_PREFIX);
     return g_strdup_printf("docker://%s/%s%c%s", reference->registry, reference->repository,

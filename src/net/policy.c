@@ -57,6 +57,8 @@ static const char *name_mistake(const char *name)
     if (!name || strlen(name) > NETWORK_NAME_MAX)
         return "is too long for a host name, or has a letter that none can hold";
     g_auto(GStrv) labels = g_strsplit(g_str_has_prefix(name, "*.") ? name + 2 : name, ".", -1);
+    if (!*labels)
+        return "needs a domain after its wildcard, as in \"*.example.org\"";
     for (char **label = labels; *label; label++) {
         size_t length = strlen(*label);
         if (length == 0 || length > LABEL_MAX)

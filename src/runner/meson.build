@@ -1,4 +1,4 @@
-executable(
+hutch_runner = executable(
   'hutch-runner',
   files(
     'anthropic.c',

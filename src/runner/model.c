@@ -99,6 +99,10 @@ static json_t *call(const Model *model, const char *path, const json_t *body, Wa
     if (sent)
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, sent);
     if (!transfer_run(curl, wait, error)) {
+        if (text->len > ANSWER_SIZE_MAX) {
+            g_clear_error(error);
+            error_set(error, ERROR_TOO_LARGE, "its answer is larger than 16 MiB");
+        }
         g_prefix_error(error, "cannot ask the model's server: ");
         return NULL;
     }

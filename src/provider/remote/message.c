@@ -1,8 +1,7 @@
 #include "provider/remote/message.h"
 
 enum {
-    VALUES_MAX = 1 << 20,
-    COMPLAINT_MAX = 2048,
+    COMPLAINT_MAX = 2048
 };
 
 /* The first that matches counts, in both directions. */
@@ -34,24 +33,11 @@ json_t *message_from_error(const char *id, const GError *error)
                                  json_from_text(error->message)));
 }
 
-/* A value takes a hundred times as much memory as its shortest text. */
-static bool has_too_many_values(const char *text, size_t size)
-{
-    size_t count = 0;
-    bool quoted = false;
-    for (size_t i = 0; size > VALUES_MAX && i < size; i++) {
-        quoted ^= text[i] == '"';
-        count += !quoted && (text[i] == ',' || text[i] == '[' || text[i] == '{');
-        i += text[i] == '\\';
-    }
-    return count > VALUES_MAX;
-}
-
 json_t *message_parse(const Message *message)
 {
     size_t size = 0;
     const char *text = g_bytes_get_data(message->data, &size);
-    if (!message->is_text || has_too_many_values(text, size))
+    if (!message->is_text)
         return NULL;
     json_auto_t *object = json_parse_object(text, size, NULL);
     return json_get_string(object, "type") ? g_steal_pointer(&object) : NULL;

@@ -129,7 +129,7 @@ static void put_line(Outline *outline, const json_t *node, const char *name, int
         g_string_append_printf(text, " %s", small_role);
     put_quoted(text, "", name, TEXT_LENGTH_MAX);
     if (g_str_equal(role, "heading"))
-        g_string_append_printf(text, " level=%d", (int)json_number_value(property(node, "level")));
+        g_string_append_printf(text, " level=%g", json_number_value(property(node, "level")));
     if (json_is_number(value_at(node, "value.value")))
         g_string_append_printf(text, " value=%.7g",
                                json_number_value(value_at(node, "value.value")));
@@ -186,6 +186,7 @@ static void walk(Outline *outline, const json_t *node, Place place)
         const char *value = text_at(node, "value.value");
         place.said = *value ? value : name;
     }
+    json_object_del(place.nodes, text_at(node, "nodeId")); /* so that no loop is walked */
     if (g_str_has_prefix(role, "Iframe"))
         enter_frame(outline, node, place);
     const json_t *children = g_strv_contains(whole_roles, role) ? NULL : value_at(node, "childIds");
