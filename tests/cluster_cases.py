@@ -153,6 +153,24 @@ class TestOnePool:
         )
         assert (devices, network["allow_cidrs"]) == ("/dev/nvidia0\n", ["10.1.0.0/16"])
 
+    def test_a_templates_disk_and_controls_hold_and_its_policy_is_refused(self, pool, tmp_path):
+        parts = {
+            "pad": '[resources]\ndisk = "64MiB"\n[controls.gamepad]',
+            "nested": "[policy]\ncontainers = true",
+        }
+        for name, part in parts.items():
+            (tmp_path / f"{name}.toml").write_text(f'extends = "host"\n{part}')
+        pad, nested = pool.map(
+            lambda env, _: (
+                env.info["limits"]["disk"]["value"],
+                env.run("echo $LD_PRELOAD").stdout,
+            ),
+            [Task(0, template=tmp_path / f"{name}.toml") for name in parts],
+            return_exceptions=True,
+        )
+        assert pad == (64 << 20, "/.hutch/gamepad.so\n")
+        assert type(nested) is hutch.UnsupportedFeature
+
     def test_a_functions_exceptions_come_back_as_they_are(self, pool):
         class Picky(Exception):
             def __init__(self, *, code):
@@ -191,7 +209,7 @@ class TestOnePool:
     def test_what_cannot_work_on_a_cluster_is_refused(self, pool):
         with pytest.raises(hutch.UnsupportedFeature, match="use map"):
             pool.acquire()
-        for options in {"warm": 1}, {"provider": "docker"}, {"memory": "lots"}:
+        for options in {"warm": 1}, {"provider": "docker"}, {"memory": "lots"}, {"state": "memory"}:
             with pytest.raises(hutch.InvalidArgument):
                 Pool(engine="ray", **options)
 
@@ -236,6 +254,29 @@ def test_retries_run_a_lost_task_again_but_not_one_that_close_ends(cluster, tmp_
         with pytest.raises(hutch.Cancelled, match="closed"):
             next(pool.map(lambda env, _: mark.touch() or env.run("sleep 600"), [0]))
     assert not any(map(kept_in, cluster.homes))
+
+
+def test_a_task_whose_sandbox_was_swept_gives_no_result(cluster, tmp_path):
+    """As on a node that is going down, where the keeper may die before the task's worker."""
+    mark = tmp_path / "running"
+
+    def task(env, _):
+        with contextlib.suppress(hutch.SandboxError):
+            mark.touch()
+            env.run("sleep 600")
+        return "failed"
+
+    def kill_keepers():
+        eventually(mark.exists, 120)
+        for keeper in list(pool._engine._keepers.values()):
+            ray.kill(keeper)
+
+    with Pool(engine="ray", image=cluster.images[0]) as pool:
+        threading.Thread(target=kill_keepers).start()
+        with pytest.raises(hutch.ClusterError, match="while the task ran"):
+            next(pool.map(task, [0]))
+        assert list(pool.map(lambda env, _: env.run("cat /name").stdout, [0])) == ["a"]
+    eventually(lambda: not any(map(kept_in, cluster.homes)), 120)
 
 
 def test_a_killed_node_fails_its_own_task_and_no_other(cluster, tmp_path):

@@ -36,6 +36,8 @@ def _check(options: Mapping[str, Any]) -> None:
     """Refuse what can be, before a build."""
     if "runner" in options or options.get("provider", "native") != "native":
         raise InvalidArgument('a pool on Ray has only the provider "native"')
+    if options.get("state") == "memory":
+        raise InvalidArgument("state: a snapshot's memory stays in its home; Ray gets its files")
     reservation(options)
 
 

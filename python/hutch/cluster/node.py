@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
@@ -12,7 +13,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from ..errors import NotFound
+from ..errors import NotFound, SandboxError
 from ..jobs import Job, Task
 from ..sandbox import Sandbox
 from ..store import find_snapshot, import_pieces
@@ -57,7 +58,13 @@ def run_task(
         return found
     if not found.unwrap():
         return Missing(ray.get_runtime_context().get_node_id())
-    return Outcome.of(lambda: _perform(fn, value, options, timeout))
+    outcome = Outcome.of(lambda: _perform(fn, value, options, timeout))
+    # When a keeper dies, its sweeper removes the snapshot and then the sandboxes. What a function
+    # makes of a command that was killed so is no result.
+    with suppress(SandboxError):
+        if not _has(options["snapshot"]):
+            raise RuntimeError("the node removed the pool's sandboxes while the task ran")
+    return outcome
 
 
 class Keeper:
