@@ -74,6 +74,13 @@ static void list_sides(Candidates *candidates, const Meaning *meaning)
     add_rows(candidates, meaning, ":");
 }
 
+/* With a template in place of the snapshot, the archive comes first. */
+static void list_exported(Candidates *candidates, const Meaning *meaning)
+{
+    add_rows(candidates, meaning, "");
+    candidates->files = candidates->lines->len == 0;
+}
+
 static void list_choices(Candidates *candidates, const Meaning *meaning)
 {
     g_auto(GStrv) choices = g_strsplit(meaning->source, "|", -1);
@@ -100,6 +107,7 @@ static const Meaning meanings[] = {
     {NULL, "ID", list_live, "sandboxes", "name", "state"},
     {"cp", "SRC", list_sides, "sandboxes", "name", "state"},
     {"cp", "DST", list_sides, "sandboxes", "name", "state"},
+    {"export", "SNAPSHOT", list_exported, "snapshots", "name"},
     {NULL, "SNAPSHOT", list_live, "snapshots", "name"},
     {NULL, "SESSION", list_live, "sessions", "session", "state"},
     {NULL, "IMAGE", list_live, "images", "reference"},
@@ -111,6 +119,7 @@ static const Meaning meanings[] = {
     {"plugins", "NAME", list_live, "plugins", "name"},
     {"--network", "POLICY", list_choices, "internet|offline"},
     {"--limits", "MODE", list_choices, "strict|best-effort"},
+    {"--gpu", "WHICH", list_choices, "any|none"},
     {"--format", "FORM", list_choices, "mcp|openai|anthropic"},
     {"--mount", "SRC:DST", list_files},
     {"--input", "PATH", list_files},
