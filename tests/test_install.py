@@ -32,6 +32,9 @@ SHARED = [
     "bash-completion/completions/hutch",
     "fish/vendor_completions.d/hutch.fish",
     "hutch/apparmor/hutch",
+    "hutch/gamepad.so",
+    "hutch/templates/criu/hook.sh",
+    "hutch/templates/gpu/etc/vulkan/icd.d/nvidia_icd.json",
     "hutch/web/lib/novnc/core/rfb.js",
     "hutch/web/lib/xterm/xterm.js",
     "man/man1/hutch.1",
@@ -79,7 +82,7 @@ def check_the_readmes_first_example(hutch, whole):
 def check_the_programs(hutch, whole_example=False):
     check_the_readmes_first_example(hutch, whole_example)
     assert [name for name in SHARED if not (hutch.programs / "../share" / name).is_file()] == []
-    assert "coding" in hutch.cli("templates").stdout
+    assert {"coding", "vr/openxr"} <= set(hutch.cli("templates").stdout.split())
     assert "_hutch" in hutch.cli("completion", "bash").stdout
     hutch.cli("plugins", "new", "mine")
     assert hutch.cli("run", "--provider", "mine", "echo", "plugged").stdout == "plugged\n"
