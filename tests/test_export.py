@@ -194,6 +194,7 @@ def test_an_archive_grants_itself_nothing(target, tmp_path):
         "mounts": [{"source": str(tmp_path), "destination": "/mnt"}],
         "network": {"mode": "allowlist", "allow_cidrs": ["10.0.0.0/8"]},
         "gpu": True,
+        "policy": {"containers": True},
         "fenced": True,
         "layer": "0123456789abcdef",
     }
@@ -201,6 +202,28 @@ def test_an_archive_grants_itself_nothing(target, tmp_path):
     with target.sandbox(snapshot=snapshot) as env:
         assert (env.info["mounts"], env.info["network"]["allow_cidrs"]) == ([], [])
         assert not env.info["gpu"]
+    sdk.export_snapshot(snapshot, tmp_path / "again.tar")  # which one with the policy refuses
+
+
+def test_a_plugins_control_needs_leave(target, tmp_path):
+    archive = archive_with(tmp_path, '{"controls": {"arm": {"provider": "robot", "log": "/x"}}}')
+    with pytest.raises(sdk.SandboxError, match=r'"arm" comes from a plugin.*--host-programs'):
+        sdk.import_snapshot(archive)
+    with target.sandbox(snapshot=sdk.import_snapshot(archive, host_programs=True)) as env:
+        assert "arm" in target.cli("control", env.id).stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"template": "a" * 4097}, "template: .* 4096 bytes"),
+        ({"unknown": [{}] * 70_000}, "65536 values"),
+        ({"controls": {f"c{n}": {"provider": "gamepad"} for n in range(65)}}, "limit is 64"),
+    ],
+)
+def test_settings_are_bounded(target, tmp_path, settings, reason):
+    with pytest.raises(sdk.TooLarge, match=reason):
+        sdk.import_snapshot(archive_with(tmp_path, json.dumps(settings)))
 
 
 @pytest.mark.parametrize(
@@ -210,6 +233,7 @@ def test_an_archive_grants_itself_nothing(target, tmp_path):
         ('{"memory": 1}', "memory"),
         ('{"services": {"a": {"after": ["a"], "command": "true"}}}', "services"),
         ('{"controls": {"desktop": 1}}', "names no provider"),
+        ('{"controls": {"a/b": {"provider": "gamepad"}}}', "a name is"),
         ('{"controls": {"desktop": {"provider": "desktop", "resolution": "wide"}}}', "resolution"),
     ],
 )

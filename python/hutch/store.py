@@ -115,7 +115,10 @@ def import_snapshot(
     host_programs: bool = False,
     home: Home | None = None,
 ) -> Snapshot:
-    """Make a snapshot of an OCI archive. One from the template `host` needs `host_programs`."""
+    """Make a snapshot of an OCI archive.
+
+    One from the template `host`, or with a plugin's control, needs `host_programs`.
+    """
     with open(host_path(file), "rb") as archive:
         pieces = iter(lambda: archive.read(CHUNK), b"")
         return import_pieces(pieces, home, name=name, replace=replace, host_programs=host_programs)

@@ -88,6 +88,12 @@ static size_t count_values(const char *text, size_t size)
     return count;
 }
 
+bool document_check_values(const char *text, size_t size, GError **error)
+{
+    return count_values(text, size) <= VALUES_MAX ||
+           fail(error, ERROR_TOO_LARGE, "it holds more than %d values", VALUES_MAX);
+}
+
 json_t *blob_parse(const Blob *blob, GError **error)
 {
     if (blob->size > DOCUMENT_MAX)
@@ -96,8 +102,8 @@ json_t *blob_parse(const Blob *blob, GError **error)
     ssize_t got = pread(blob->fd, text, blob->size, (off_t)blob->offset);
     if (got < 0)
         return fail_errno_null(error, "cannot read it");
-    if (count_values(text, (size_t)got) > VALUES_MAX)
-        return fail_null(error, ERROR_TOO_LARGE, "it holds more than %d values", VALUES_MAX);
+    if (!document_check_values(text, (size_t)got, error))
+        return NULL;
     /* With a repeated key, a scanner and Hutch could see two images under one digest. */
     json_error_t problem;
     json_t *document =

@@ -57,3 +57,6 @@ bool blob_verify(const Blob *blob, const Descriptor *expected, Wait wait, GError
 
 /* Parses a JSON object or list of at most DOCUMENT_MAX bytes. */
 json_t *blob_parse(const Blob *blob, GError **error);
+
+/* Refuses JSON text with more values than a document may have, before they take any memory. */
+bool document_check_values(const char *text, size_t size, GError **error);

@@ -7,7 +7,7 @@
 typedef struct {
     char *name; /* or NULL */
     bool replace;
-    bool host_programs; /* the operator lets it stand on the host's programs, should it ask to */
+    bool host_programs; /* it may stand on the host's programs, and configure plugins */
 } ImportOptions;
 
 /* Takes over `archive`, and gives the snapshot as the API shows it. Layers that the home already

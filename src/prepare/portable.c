@@ -1,7 +1,17 @@
 #include "prepare/portable.h"
 
 #include "base/text.h"
+#include "image/blob.h"
 #include "sandbox/command.h"
+#include "template/values.h"
+
+/* Every listing of snapshots and sandboxes repeats these. */
+static bool read_short_string(const Field *field, json_t *value, void *member, GError **error)
+{
+    if (json_string_length(value) > PATH_MAX)
+        return fail(error, ERROR_TOO_LARGE, "it is longer than %d bytes", PATH_MAX);
+    return read_string(field, value, member, error);
+}
 
 static bool read_closed_network(const Field *field, json_t *value, void *member, GError **error)
 {
@@ -17,17 +27,22 @@ static bool read_controls(const Field *field, json_t *value, void *member, GErro
     json_t *control;
     if (!json_is_object(value))
         return fail_type("a table", value, error);
-    json_object_foreach (value, name, control)
+    if (!check_named_count(value, error))
+        return false;
+    json_object_foreach (value, name, control) {
+        if (!check_name(name, error))
+            return false;
         if (!json_get_string(control, "provider"))
             return fail(error, ERROR_INVALID, "%s: it names no provider", name);
+    }
     return read_json(field, value, member, error);
 }
 
 /* The keys are those of blueprint_to_json(). One that is not listed here never travels. */
 static const Field fields[] = {
-    FIELD(Blueprint, template, read_string),
-    FIELD(Blueprint, image, read_string),
-    FIELD(Blueprint, shell, read_string),
+    FIELD(Blueprint, template, read_short_string),
+    FIELD(Blueprint, image, read_short_string),
+    FIELD(Blueprint, shell, read_short_string),
     FIELD(Blueprint, services, read_services),
     FIELD(Blueprint, controls, read_controls),
     FIELD_AS("host_programs", Blueprint, machine.host_programs, read_bool),
@@ -75,7 +90,9 @@ json_t *portable_withheld(const Blueprint *blueprint)
 
 static bool read_label(Blueprint *blueprint, const char *label, GError **error)
 {
-    json_auto_t *all = json_parse_object(label, strlen(label), error);
+    size_t size = strlen(label);
+    json_auto_t *all =
+        document_check_values(label, size, error) ? json_parse_object(label, size, error) : NULL;
     json_auto_t *settings = portable_part(all);
     if (all && fields_read(fields, settings, blueprint, error))
         return true;
