@@ -15,7 +15,7 @@ from .errors import InvalidArgument, UnsupportedFeature
 from .jobs import Function, Job, Task, Work, check_timeout, for_pool
 from .options import SandboxOptions
 from .sandbox import Sandbox
-from .stock import Stock
+from .stock import RECIPE, Stock
 from .store import prepare
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class Pool:
             if self._started:
                 return
             if self._refresh:
-                wanted = {"template", "image", "setup", "inputs", "progress", "home"}
+                wanted = RECIPE | {"progress", "home"}
                 recipe = {key: self._options[key] for key in self._options.keys() & wanted}
                 prepare(refresh=True, remember=False, **recipe)
             self._engine.fill()
