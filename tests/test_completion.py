@@ -115,7 +115,7 @@ def test_what_is_offered_with_no_daemon(new_hutch):
         "completion ": "bash zsh fish",
         "run --template ho": "host",
         "run --template ./": "(files)",
-        "run --template vr": "vr/openxr",
+        "run --template vr/openx": "vr/openxr",
         "run --gpu ": "any none",
         "export --template host we": "(files)",
         "run --network=off": "--network=offline",
