@@ -763,7 +763,7 @@ paths:
       parameters:
         - {name: name, in: query, schema: {type: string}}
         - {name: replace, in: query, description: Take the name from the snapshot that has it, schema: {type: boolean}}
-        - {name: host_programs, in: query, description: Admit one that was made on the template `host`, schema: {type: boolean}}
+        - {name: host_programs, in: query, description: Admit one that was made on the template `host` or has a plugin's control, schema: {type: boolean}}
       requestBody: {content: {application/x-tar: {}}}
       responses:
         "201": {$ref: "#/components/responses/Snapshot"}

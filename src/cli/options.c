@@ -91,7 +91,7 @@ const Option options[OPTION_COUNT] = {
                         "replace"},
     [OPTION_WITH_MEMORY] = {"--with-memory", 0, NULL, "save its processes too; needs root"},
     [OPTION_HOST_PROGRAMS] = {"--host-programs", 0, NULL,
-                              "let one from the template `host` see this machine's programs"},
+                              "let it use this machine's programs, or a plugin's control"},
     [OPTION_COPIES] = {"--count", 'n', "N", "how many copies (default: 1)", value_count, "count"},
     [OPTION_BUDGET] = {"--budget", 0, "SIZE",
                        "shrink the layers to this; 0 drops all that is cached", value_size,

@@ -44,6 +44,11 @@ static const ControlProvider *builtin_of(const json_t *config)
     return *provider;
 }
 
+bool control_is_builtin(const json_t *config)
+{
+    return builtin_of(config) != NULL;
+}
+
 const char *control_of_provider(json_t *declared, const ControlProvider *provider)
 {
     const char *name;

@@ -76,6 +76,9 @@ json_t *controls_list(Controls *controls, json_t *declared, Wait wait, GError **
 bool controls_call(Controls *controls, const ControlCall *call, ControlResult *result,
                    GError **error);
 
+/* Any other provider is a plugin, which runs on the host. */
+bool control_is_builtin(const json_t *config);
+
 /* The name of the first control that has this provider, or else the provider's own. */
 const char *control_of_provider(json_t *declared, const ControlProvider *provider);
 
