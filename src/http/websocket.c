@@ -5,21 +5,20 @@
 #include <netinet/tcp.h>
 #include <sys/random.h>
 #include <sys/socket.h>
-#include <wslay/wslay.h>
 
 #include "base/units.h"
 #include "http/internal.h"
 #include "wire/channel.h"
 #include "wire/fd.h"
+#include "wire/websocket.h"
 
 #define HANDSHAKE_GUID "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 enum {
-    FRAME_IS_FINAL = 0x80,
-    FRAME_IS_MASKED = 0x80,
-    MASK_SIZE = 4,
-    LENGTH_IN_TWO_BYTES = 126,
-    LENGTH_IN_EIGHT_BYTES = 127,
+    CLOSED_NORMALLY = 1000,
+    CLOSED_FOR_PROTOCOL = 1002,
+    CLOSED_FOR_ENCODING = 1007,
+    CLOSED_FOR_SIZE = 1009,
 };
 
 typedef struct {
@@ -28,112 +27,31 @@ typedef struct {
     GDestroyNotify release;
 } Upgrade;
 
-/* wslay reads frames, and judges them. They are written here, because wslay lets nothing go out
- * once the peer has broken a rule, not even a message that says which. */
 struct WebSocket {
     Carrier carrier;
     bool is_client;
-    size_t limit;
     int64_t last_heard;
-    wslay_event_context_ptr framing;
-    Buffer incoming;
-    Reader unread; /* of `incoming` */
-    bool peer_is_gone;
+    MessageReader reader;
+    GBytes *current; /* the last message, borrowed from `reader` */
+    GError *ending;  /* why no more will come */
     Buffer outgoing;
-    size_t flushed;  /* of `outgoing` */
-    GQueue messages; /* of Message */
-    Message current;
+    size_t flushed; /* of `outgoing` */
     uint16_t closing_code;
 };
-
-/* The payload is for the caller to put, before end_frame(). */
-static void begin_frame(WebSocket *socket, uint8_t opcode, size_t size)
-{
-    size_t width = size < LENGTH_IN_TWO_BYTES ? 0 : size <= UINT16_MAX ? 2 : 8;
-    uint8_t length = width == 0 ? size : width == 2 ? LENGTH_IN_TWO_BYTES : LENGTH_IN_EIGHT_BYTES;
-    uint64_t big_endian = GUINT64_TO_BE(size);
-    length |= socket->is_client ? FRAME_IS_MASKED : 0;
-    buffer_put(&socket->outgoing, (uint8_t[]){FRAME_IS_FINAL | opcode, length}, 2);
-    buffer_put(&socket->outgoing, (uint8_t *)&big_endian + sizeof big_endian - width, width);
-    if (socket->is_client)
-        buffer_put_u32(&socket->outgoing, 0);
-}
 
 /* A client masks its frames, so that no command's output can pass for HTTP at a proxy. */
 static void end_frame(WebSocket *socket, size_t size)
 {
-    uint8_t mask[MASK_SIZE];
-    if (!socket->is_client || socket->outgoing.failed || getrandom(mask, MASK_SIZE, 0) != MASK_SIZE)
-        return;
-    uint8_t *payload = socket->outgoing.data + socket->outgoing.length - size;
-    memcpy(payload - MASK_SIZE, mask, MASK_SIZE);
-    for (size_t i = 0; i < size; i++)
-        payload[i] ^= mask[i % MASK_SIZE];
+    uint32_t mask;
+    if (socket->is_client && getrandom(&mask, sizeof mask, 0) == sizeof mask)
+        message_mask(&socket->outgoing, size, mask);
 }
 
-static void put_frame(WebSocket *socket, uint8_t opcode, const void *data, size_t size)
+static void put_frame(WebSocket *socket, Opcode opcode, const void *data, size_t size)
 {
-    begin_frame(socket, opcode, size);
+    message_begin(&socket->outgoing, opcode, size, socket->is_client);
     buffer_put(&socket->outgoing, data, size);
     end_frame(socket, size);
-}
-
-static ssize_t receive_some(WebSocket *socket, void *data)
-{
-    return socket->carrier.receive(socket->carrier.context, data, CHUNK_SIZE);
-}
-
-/* Reading stops while a message waits, which is what slows the peer. */
-static ssize_t pull(wslay_event_context_ptr framing, uint8_t *data, size_t size,
-                    G_GNUC_UNUSED int flags, void *context)
-{
-    WebSocket *socket = context;
-    ssize_t got = 1;
-    if (!socket->messages.length && !socket->unread.left) {
-        uint8_t *place = buffer_reserve(&socket->incoming, CHUNK_SIZE);
-        got = place ? receive_some(socket, place) : 0;
-        socket->last_heard = got > 0 ? now_ms() : socket->last_heard;
-        socket->unread = (Reader){place, got > 0 ? (size_t)got : 0};
-    }
-    if (!socket->messages.length && got > 0)
-        return (ssize_t)reader_take(&socket->unread, data, size);
-    socket->peer_is_gone = !socket->messages.length && (got == 0 || errno != EAGAIN);
-    wslay_event_set_error(framing,
-                          socket->peer_is_gone ? WSLAY_ERR_CALLBACK_FAILURE : WSLAY_ERR_WOULDBLOCK);
-    return -1;
-}
-
-static ssize_t discard(G_GNUC_UNUSED wslay_event_context_ptr framing,
-                       G_GNUC_UNUSED const uint8_t *data, size_t size, G_GNUC_UNUSED int flags,
-                       G_GNUC_UNUSED void *context)
-{
-    return (ssize_t)size;
-}
-
-static int make_no_mask(G_GNUC_UNUSED wslay_event_context_ptr framing, uint8_t *mask, size_t size,
-                        G_GNUC_UNUSED void *context)
-{
-    memset(mask, 0, size);
-    return 0;
-}
-
-static void on_message(G_GNUC_UNUSED wslay_event_context_ptr framing,
-                       const struct wslay_event_on_msg_recv_arg *arrived, void *context)
-{
-    WebSocket *socket = context;
-    if (!wslay_is_ctrl_frame(arrived->opcode)) {
-        Message message = {arrived->opcode == WSLAY_TEXT_FRAME,
-                           g_bytes_new(arrived->msg, arrived->msg_length)};
-        g_queue_push_tail(&socket->messages, g_memdup2(&message, sizeof message));
-    } else if (arrived->opcode == WSLAY_PING && websocket_backlog(socket) < socket->limit) {
-        put_frame(socket, WSLAY_PONG, arrived->msg, arrived->msg_length);
-    }
-}
-
-static void message_free(void *message)
-{
-    g_bytes_unref(((Message *)message)->data);
-    g_free(message);
 }
 
 static bool fail_gone(const WebSocket *socket, GError **error)
@@ -141,35 +59,80 @@ static bool fail_gone(const WebSocket *socket, GError **error)
     return fail(error, ERROR_CANCELLED, "the %s has gone", socket->is_client ? "server" : "client");
 }
 
-static bool fail_too_large(const WebSocket *socket, GError **error)
+static bool fail_framing(WebSocket *socket, GError **error)
 {
-    g_autofree char *limit = format_size(socket->limit);
+    socket->closing_code = errno == EMSGSIZE ? CLOSED_FOR_SIZE : CLOSED_FOR_PROTOCOL;
+    if (socket->closing_code == CLOSED_FOR_PROTOCOL)
+        return fail(error, ERROR_INVALID, "a WebSocket frame breaks the rules of RFC 6455");
+    g_autofree char *limit = format_size(socket->reader.limit);
     return fail(error, ERROR_TOO_LARGE, "a message takes at most %s; send more in parts", limit);
 }
 
-/* The close frame that wslay has "sent" tells why it reads no more. */
-static bool fail_ended(WebSocket *socket, GError **error)
+/* To GLib a NUL is no UTF-8, and to a WebSocket it is. */
+static bool is_utf8(const char *text, size_t size)
 {
-    if (socket->peer_is_gone || wslay_event_get_close_received(socket->framing))
+    const char *end = text + size;
+    while (!g_utf8_validate_len(text, (size_t)(end - text), &text))
+        if (*text++)
+            return false;
+    return true;
+}
+
+/* Leaves `message` as it is for a control frame. */
+static bool accept_message(WebSocket *socket, RawMessage raw, Message *message, GError **error)
+{
+    if (raw.opcode == OPCODE_CLOSE)
         return fail_gone(socket, error);
-    socket->closing_code = wslay_event_get_status_code_sent(socket->framing);
-    if (socket->closing_code == WSLAY_CODE_MESSAGE_TOO_BIG)
-        return fail_too_large(socket, error);
-    if (socket->closing_code == WSLAY_CODE_INVALID_FRAME_PAYLOAD_DATA)
+    if (raw.opcode == OPCODE_TEXT && !is_utf8((const char *)raw.data, raw.size)) {
+        socket->closing_code = CLOSED_FOR_ENCODING;
         return fail(error, ERROR_INVALID, "a text message is not UTF-8");
-    socket->closing_code = WSLAY_CODE_PROTOCOL_ERROR;
-    return fail(error, ERROR_INVALID, "a WebSocket frame breaks the rules of RFC 6455");
+    }
+    if (raw.opcode == OPCODE_PING && websocket_backlog(socket) < socket->reader.limit)
+        put_frame(socket, OPCODE_PONG, raw.data, raw.size);
+    if (raw.opcode == OPCODE_TEXT || raw.opcode == OPCODE_BINARY) {
+        socket->current = g_bytes_new_static(raw.data, raw.size);
+        *message = (Message){raw.opcode == OPCODE_TEXT, socket->current};
+    }
+    return true;
+}
+
+/* Fails with EAGAIN if nothing has come. */
+static bool receive_some(WebSocket *socket)
+{
+    size_t size = message_reader_appetite(&socket->reader);
+    uint8_t *place = buffer_reserve(&socket->reader.input, size);
+    ssize_t got = place ? socket->carrier.receive(socket->carrier.context, place, size) : 0;
+    if (got <= 0)
+        return got == 0 ? fail_with(ECONNRESET) : false;
+    socket->reader.input.length += (size_t)got;
+    socket->last_heard = now_ms();
+    return true;
+}
+
+/* Reading stops at a whole message, which is what slows the peer. */
+static bool receive_message(WebSocket *socket, Message *message, GError **error)
+{
+    while (!message->data) {
+        RawMessage raw;
+        int found = message_take(&socket->reader, &raw);
+        if (found < 0)
+            return fail_framing(socket, error);
+        if (found == 0 && !receive_some(socket))
+            return errno == EAGAIN || fail_gone(socket, error);
+        if (found > 0 && !accept_message(socket, raw, message, error))
+            return false;
+    }
+    return true;
 }
 
 bool websocket_receive(WebSocket *socket, Message *message, GError **error)
 {
-    g_clear_pointer(&socket->current.data, g_bytes_unref);
-    if (!socket->messages.length && wslay_event_recv(socket->framing) < 0)
-        wslay_event_shutdown_read(socket->framing);
-    wslay_event_send(socket->framing);
-    g_autofree Message *next = g_queue_pop_head(&socket->messages);
-    *message = socket->current = next ? *next : (Message){0};
-    return next || wslay_event_get_read_enabled(socket->framing) || fail_ended(socket, error);
+    g_clear_pointer(&socket->current, g_bytes_unref);
+    *message = (Message){0};
+    if (!socket->ending && receive_message(socket, message, &socket->ending))
+        return true;
+    g_propagate_error(error, g_error_copy(socket->ending));
+    return false;
 }
 
 bool websocket_flush(WebSocket *socket, GError **error)
@@ -207,8 +170,7 @@ void websocket_abandon(WebSocket *socket)
 
 void websocket_set_limit(WebSocket *socket, size_t size)
 {
-    socket->limit = size;
-    wslay_event_config_set_max_recv_msg_length(socket->framing, size);
+    socket->reader.limit = size;
 }
 
 int64_t websocket_last_heard(const WebSocket *socket)
@@ -218,7 +180,7 @@ int64_t websocket_last_heard(const WebSocket *socket)
 
 void websocket_ping(WebSocket *socket)
 {
-    put_frame(socket, WSLAY_PING, NULL, 0);
+    put_frame(socket, OPCODE_PING, NULL, 0);
 }
 
 struct pollfd websocket_interest(const WebSocket *socket, bool wants_messages)
@@ -242,12 +204,12 @@ void websocket_send_json(WebSocket *socket, json_t *value)
 
 void websocket_send_text(WebSocket *socket, const char *text)
 {
-    put_frame(socket, WSLAY_TEXT_FRAME, text, strlen(text));
+    put_frame(socket, OPCODE_TEXT, text, strlen(text));
 }
 
 void websocket_send_bytes(WebSocket *socket, uint8_t first, const void *data, size_t size)
 {
-    begin_frame(socket, WSLAY_BINARY_FRAME, 1 + size);
+    message_begin(&socket->outgoing, OPCODE_BINARY, 1 + size, socket->is_client);
     buffer_put(&socket->outgoing, &first, 1);
     buffer_put(&socket->outgoing, data, size);
     end_frame(socket, 1 + size);
@@ -257,30 +219,26 @@ void websocket_send_bytes(WebSocket *socket, uint8_t first, const void *data, si
 static void close_politely(WebSocket *socket)
 {
     uint16_t code = GUINT16_TO_BE(socket->closing_code);
-    put_frame(socket, WSLAY_CONNECTION_CLOSE, &code, sizeof code);
-    uint8_t *scrap = buffer_reserve(&socket->incoming, CHUNK_SIZE);
-    while (scrap && websocket_flush(socket, NULL) && websocket_is_congested(socket) &&
-           wait_for(websocket_wait(socket), socket->carrier.fd, POLLIN | POLLOUT))
-        receive_some(socket, scrap);
+    put_frame(socket, OPCODE_CLOSE, &code, sizeof code);
+    while (websocket_flush(socket, NULL) && websocket_is_congested(socket) &&
+           wait_for(websocket_wait(socket), socket->carrier.fd, POLLIN | POLLOUT)) {
+        socket->reader.input.length = 0;
+        receive_some(socket);
+    }
     websocket_abandon(socket);
 }
 
 static void run(WebSocket *socket, WebSocketSession *session, void *subject)
 {
-    static const struct wslay_event_callbacks callbacks = {pull, discard, make_no_mask,
-                                                           .on_msg_recv_callback = on_message};
-    socket->closing_code = WSLAY_CODE_NORMAL_CLOSURE;
+    socket->closing_code = CLOSED_NORMALLY;
     socket->last_heard = now_ms();
-    if ((socket->is_client ? wslay_event_context_client_init : wslay_event_context_server_init)(
-            &socket->framing, &callbacks, socket) == 0) {
-        websocket_set_limit(socket, BODY_SIZE_MAX);
-        session(socket, subject);
-        close_politely(socket);
-        wslay_event_context_free(socket->framing);
-    }
-    g_bytes_unref(socket->current.data);
-    g_queue_clear_full(&socket->messages, message_free);
-    buffer_clear(&socket->incoming);
+    socket->reader.from_client = !socket->is_client;
+    websocket_set_limit(socket, BODY_SIZE_MAX);
+    session(socket, subject);
+    close_politely(socket);
+    g_bytes_unref(socket->current);
+    g_clear_error(&socket->ending);
+    message_reader_clear(&socket->reader);
     buffer_clear(&socket->outgoing);
 }
 
@@ -309,8 +267,10 @@ static void on_upgraded(void *pointer, G_GNUC_UNUSED struct MHD_Connection *conn
     Carrier carrier = {transport->fd, receive_from_client, send_to_client, transport};
     /* libmicrohttpd turns this off to send its headers, and a small frame would then wait 40 ms. */
     setsockopt(transport->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    run(&(WebSocket){carrier, .unread = {(const uint8_t *)early, size}}, upgrade->session,
-        upgrade->subject);
+    socket_widen(transport->fd);
+    WebSocket socket = {carrier};
+    buffer_put(&socket.reader.input, early, size);
+    run(&socket, upgrade->session, upgrade->subject);
     MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
 }
 
