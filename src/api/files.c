@@ -1,5 +1,6 @@
 #include "sandbox/files.h"
 #include "api/handlers.h"
+#include "wire/stream.h"
 
 /* A request about a file, with its sandbox found and its query read. */
 typedef struct {
@@ -65,10 +66,16 @@ static ssize_t read_from_guest(void *guest, void *data, size_t size)
     return got;
 }
 
+/* The guest's frames are not the size of a chunk, and what is left of each is not worth its own. */
+static ssize_t fill_from_guest(void *guest, void *data, size_t size)
+{
+    return source_fill((Source){read_from_guest, guest}, data, size);
+}
+
 bool respond_from_guest(Request *request, const char *content_type, Conversation *guest)
 {
     return respond_stream(request, content_type,
-                          (BodySource){read_from_guest, (GDestroyNotify)conversation_free, guest});
+                          (BodySource){fill_from_guest, (GDestroyNotify)conversation_free, guest});
 }
 
 static bool download(Request *request, const Call *call, MessageType type, const char *content_type,

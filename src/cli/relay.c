@@ -35,6 +35,7 @@ typedef struct {
 
     Message output; /* what is left to write of it, borrowed from `reader` */
     int output_fd;
+    uint64_t moved[3]; /* through stdin, stdout and stderr */
 
     char *sandbox; /* these two are NULL until the command has started */
     char *process;
@@ -128,6 +129,15 @@ static void send_outgoing(Relay *relay)
     }
 }
 
+static void count_moved(Relay *relay, int fd, size_t size)
+{
+    if (is_becoming_large(relay->moved[fd], size)) {
+        pipe_widen(fd);
+        socket_widen(relay->http.fd);
+    }
+    relay->moved[fd] += size;
+}
+
 static void read_input(Relay *relay)
 {
     static const char end[] = "{\"type\":\"eof\"}";
@@ -147,10 +157,12 @@ static void read_input(Relay *relay)
         finish(relay, 0);
     }
     relay->input_open = got > 0;
-    if (got > 0)
+    if (got > 0) {
+        count_moved(relay, STDIN_FILENO, (size_t)got);
         message_put(&relay->outgoing, OPCODE_BINARY, data, (size_t)got);
-    else if (!key && !(relay->plan->visiting && relay->plan->terminal))
+    } else if (!key && !(relay->plan->visiting && relay->plan->terminal)) {
         message_put(&relay->outgoing, OPCODE_TEXT, end, strlen(end));
+    }
     send_outgoing(relay);
 }
 
@@ -218,6 +230,7 @@ static bool handle_message(Relay *relay, const Message *message, GError **error)
             return true;
         relay->output_fd = message->data[0] == STDERR_FILENO ? STDERR_FILENO : STDOUT_FILENO;
         relay->output = (Message){.data = message->data + 1, .size = message->size - 1};
+        count_moved(relay, relay->output_fd, relay->output.size);
         return write_output(relay, error);
     case OPCODE_PING:
         message_put(&relay->outgoing, OPCODE_PONG, message->data, message->size);
@@ -245,8 +258,9 @@ static bool handle_messages(Relay *relay, GError **error)
 static bool receive(Relay *relay, GError **error)
 {
     Buffer *input = &relay->reader.input;
-    uint8_t *place = buffer_reserve(input, 2 * CHUNK_SIZE);
-    ssize_t got = place ? recv(relay->http.fd, place, 2 * CHUNK_SIZE, 0) : -1;
+    size_t size = message_reader_appetite(&relay->reader);
+    uint8_t *place = buffer_reserve(input, size);
+    ssize_t got = place ? recv(relay->http.fd, place, size, 0) : -1;
     if (got > 0)
         input->length += (size_t)got;
     return got > 0 || (got < 0 && errno == EAGAIN) || fail_stream(got ? errno : ECONNRESET, error);

@@ -85,6 +85,7 @@ bool transfer_body(Http *http, const char *request, const Place *from, const cha
 {
     if (!api_send(http, request, "Transfer-Encoding: chunked\r\n", NULL, error))
         return false;
+    socket_widen(http->fd);
     g_autoptr(GError) failure = NULL;
     if ((from->sandbox ? send_from_sandbox : send_from_host)(from, top, http, &failure)) {
         http_end_chunks(http);
@@ -104,9 +105,15 @@ static bool upload(const Place *from, const Place *to, const char *top, GError *
     return transfer_body(&http, request, from, top, error);
 }
 
+/* A filesystem is quickest with writes that are large and aligned. */
+static ssize_t fill_from_body(void *http, void *data, size_t size)
+{
+    return source_fill(http_body_source(http), data, size);
+}
+
 static bool download_into(Http *http, const Place *from, int fd, const char *name, GError **error)
 {
-    if (pump(http_body_source(http), (Sink){write_descriptor, &fd}))
+    if (pump((Source){fill_from_body, http}, (Sink){write_descriptor, &fd}))
         return true;
     return http->broken ? fail_download(from, error) : fail_file("write", name, error);
 }

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/uio.h>
 
 #include "guest/requests.h"
+#include "wire/fd.h"
 
 static Reader owed_output(const Client *client)
 {
@@ -67,15 +67,16 @@ void client_write(Client *client)
     if (client->finished || !client->served)
         return;
     if (reply->length || output.left) {
-        struct iovec parts[] = {{reply->data, reply->length}, {(void *)output.data, output.left}};
-        ssize_t put = writev(client->channel.fd, parts, 2);
-        if (put < 0) {
+        Reader head = {reply->data, reply->length};
+        size_t owed = output.left;
+        if (!fd_write_some(client->channel.fd, &head, &output)) {
             client->finished = errno != EAGAIN;
             return;
         }
-        size_t of_reply = (size_t)put < reply->length ? (size_t)put : reply->length;
-        buffer_consume(reply, of_reply);
-        client->position += (size_t)put - of_reply;
+        buffer_consume(reply, reply->length - head.left);
+        if (is_becoming_large(client->position, owed - output.left))
+            socket_widen(client->channel.fd);
+        client->position += owed - output.left;
     }
     bool expects_more = client->command && client->command->state != COMMAND_ENDED;
     client->finished = !expects_more && !reply->length && !owed_output(client).left;

@@ -21,6 +21,12 @@ enum {
     REST_MAX_MS = 10000,
 };
 
+static void drop_input(Command *command)
+{
+    command->unwritten = (Reader){0};
+    buffer_clear(&command->input);
+}
+
 static void end(Command *command)
 {
     command->state = COMMAND_ENDED;
@@ -30,7 +36,7 @@ static void end(Command *command)
     record_put(&command->output.frames, MESSAGE_EXITED, process_report_members, &command->report);
     fd_close(&command->ends.reaper.socket);
     fd_close(&command->ends.input);
-    buffer_clear(&command->input);
+    drop_input(command);
 }
 
 static void end_unstarted(Command *command)
@@ -123,6 +129,9 @@ static size_t read_stream(Command *command, int index)
     ssize_t got = output_read(&command->output, *fd, index ? MESSAGE_STDERR : MESSAGE_STDOUT);
     if (command->state == COMMAND_ENDED)
         command->output.frames.length = length;
+    else if (got > 0 && is_becoming_large(command->read[index], (size_t)got))
+        pipe_widen(*fd);
+    command->read[index] += got > 0 ? (size_t)got : 0;
     if (got == 0 || (got < 0 && errno != EAGAIN))
         fd_close(fd);
     return got > 0 ? (size_t)got : 0;
@@ -191,14 +200,15 @@ static void read_report(Command *command, Spawner *spawner)
 
 static void write_input(Command *command)
 {
-    Buffer *input = &command->input;
-    ssize_t put = input->length ? write(command->ends.input, input->data, input->length) : 0;
+    Reader *unwritten = &command->unwritten;
+    ssize_t put =
+        unwritten->left ? write(command->ends.input, unwritten->data, unwritten->left) : 0;
     if (put >= 0)
-        buffer_consume(input, (size_t)put);
+        reader_drop(unwritten, (size_t)put);
     bool broken = put < 0 && errno != EAGAIN;
-    if (broken || (command->input_ended && !input->length)) {
+    if (broken || (command->input_ended && !unwritten->left)) {
         fd_close(&command->ends.input);
-        buffer_clear(input);
+        drop_input(command);
     }
 }
 
@@ -208,7 +218,7 @@ int64_t command_poll(const Command *command, bool congested,
     bool reading = !congested || command->state == COMMAND_ENDED;
     waits[0] = (struct pollfd){reading ? command->ends.output[0] : -1, POLLIN};
     waits[1] = (struct pollfd){reading ? command->ends.output[1] : -1, POLLIN};
-    waits[2] = (struct pollfd){command->input.length ? command->ends.input : -1, POLLOUT};
+    waits[2] = (struct pollfd){command->unwritten.left ? command->ends.input : -1, POLLOUT};
     waits[3] = (struct pollfd){command->ends.reaper.socket, POLLIN};
     return command->deadline;
 }
@@ -221,7 +231,7 @@ void command_advance(Command *command, Spawner *spawner,
             read_stream(command, index);
     /* A terminal that nobody holds takes no more, and says so only here. */
     if (waits[2].revents & POLLHUP)
-        buffer_clear(&command->input);
+        drop_input(command);
     if (waits[2].revents)
         write_input(command);
     if (waits[3].revents)
@@ -241,24 +251,32 @@ void command_advance(Command *command, Spawner *spawner,
 
 bool command_is_hungry(const Command *command)
 {
-    return command->input.length == 0;
+    return command->unwritten.left == 0;
 }
 
 void command_feed(Command *command, Reader data)
 {
     if (command->ends.input < 0 || command->input_ended)
         return;
+    if (is_becoming_large(command->fed, data.left))
+        pipe_widen(command->ends.input);
+    command->fed += data.left;
     if (data.left) {
-        buffer_put(&command->input, data.data, data.left);
         command->input_in_line = data.data[data.left - 1] != '\n';
     } else if (command->request.flags & EXEC_PTY) {
         /* A terminal cannot be half closed. Within a line, the first ^D only ends that line. */
-        static const char eof[] = {CEOF, CEOF};
-        buffer_put(&command->input, eof, command->input_in_line ? 2 : 1);
+        static const uint8_t eof[] = {CEOF, CEOF};
+        data = (Reader){eof, command->input_in_line ? 2 : 1};
     } else {
         command->input_ended = true;
     }
+    command->unwritten = data;
     write_input(command);
+    /* Only what stdin has no room for is copied. */
+    Buffer *input = &command->input;
+    input->length = 0;
+    buffer_put(input, command->unwritten.data, command->unwritten.left);
+    command->unwritten = (Reader){input->data, input->length};
 }
 
 void command_kill(Command *command, uint32_t reason)

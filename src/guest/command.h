@@ -30,7 +30,9 @@ typedef struct Command {
     Buffer request_bytes;
     ExecRequest request;
     Spawned ends;
+    uint64_t read[2], fed; /* of its streams, so far */
     Buffer input;
+    Reader unwritten; /* of `input` */
     bool input_ended, input_in_line;
     int64_t started_at, deadline, rest;
 } Command;

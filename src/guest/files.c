@@ -3,10 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -70,6 +73,34 @@ static bool fail_irregular(Job *job)
     return fail_with(EINVAL);
 }
 
+/* Sends a chunk without copying it. Its header goes first, so a file that shrinks just then, or
+ * cannot be read, leaves no way to say so but to hang up. */
+static bool send_pages(Job *job, int fd, off_t at)
+{
+    const Channel *channel = job->channel;
+    buffer_put(&job->reply, frame_header(MESSAGE_DATA, CHUNK_SIZE).bytes, FRAME_HEADER_SIZE);
+    bool going = channel_send(job->channel, &job->reply);
+    for (off_t end = at + CHUNK_SIZE; going && at < end;) {
+        ssize_t put = sendfile(channel->fd, fd, &at, (size_t)(end - at));
+        going = put > 0 ||
+                (put < 0 && errno == EAGAIN && wait_for(channel->wait, channel->fd, POLLOUT));
+    }
+    if (!going)
+        shutdown(channel->fd, SHUT_WR);
+    return going;
+}
+
+/* Moves `*at` past the whole chunks that the file is known to hold before `end`. */
+static bool send_bulk(Job *job, int fd, uint64_t *at, uint64_t end)
+{
+    struct stat status;
+    for (; fstat(fd, &status) == 0 && *at + CHUNK_SIZE <= MIN(end, (uint64_t)status.st_size);
+         *at += CHUNK_SIZE)
+        if (!send_pages(job, fd, (off_t)*at))
+            return false;
+    return true;
+}
+
 static bool read_file(Job *job)
 {
     const FileRequest *request = &job->request;
@@ -86,7 +117,11 @@ static bool read_file(Job *job)
     char data[CHUNK_SIZE];
     uint64_t end = request->offset + MIN(request->length, INT64_MAX - request->offset);
     ssize_t got = 0;
-    for (uint64_t at = request->offset; at < end; at += (size_t)got)
+    uint64_t at = request->offset;
+    socket_widen(job->channel->fd);
+    if (!send_bulk(job, fd, &at, end))
+        return false;
+    for (; at < end; at += (size_t)got)
         if ((got = pread(fd, data, MIN(end - at, sizeof data), (off_t)at)) <= 0 ||
             !send_data(job, data, (size_t)got))
             return got == 0;
@@ -202,6 +237,7 @@ static bool pack(Job *job)
     if (lstat(job->path, &status) < 0)
         return false;
     frame_put(&job->reply, MESSAGE_OK, NULL, 0);
+    socket_widen(job->channel->fd);
     return tar_pack_vetted(job->path, job->request.as, is_fenced(job) ? fence_admit : NULL,
                            (Sink){send_data, job}, &job->detail);
 }

@@ -19,7 +19,7 @@ static bool fill(int fd, const FileRequest *request, Source source)
     const Wait never = {.deadline = 0, .cancel_fd = -1};
     char data[CHUNK_SIZE];
     ssize_t got;
-    while ((got = source.read(source.context, data, sizeof data)) > 0)
+    while ((got = source_fill(source, data, sizeof data)) > 0)
         if (!fd_write(fd, data, (size_t)got, never))
             return fail_with(errno == ETIMEDOUT ? EBUSY : errno);
     return got == 0 && (!(request->flags & FILE_SET_MODE) || fchmod(fd, request->mode) == 0);

@@ -1,4 +1,5 @@
 #include "http/internal.h"
+#include "wire/fd.h"
 
 enum {
     STREAM_BLOCK_SIZE = 128 << 10
@@ -202,6 +203,7 @@ static void release_source(void *pointer)
 
 bool respond_stream(Request *request, const char *content_type, BodySource source)
 {
+    socket_widen(request->transport.fd);
     struct MHD_Response *response =
         MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_SIZE, read_source,
                                           g_memdup2(&source, sizeof source), release_source);

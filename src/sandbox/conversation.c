@@ -96,14 +96,17 @@ bool conversation_expect(Conversation *conversation, MessageType type, Frame *fr
 }
 
 /* A guest that hangs up on what we send has usually said why. */
-static bool send_frames(Conversation *conversation, Buffer *frames, GError **error)
+static bool fail_sending(Conversation *conversation, GError **error)
 {
-    if (channel_send(&conversation->channel, frames))
-        return true;
     Frame frame;
     if (errno != EPIPE && errno != ECONNRESET)
         return fail_connection(conversation, error);
     return conversation_next(conversation, &frame, error) && fail_protocol(error);
+}
+
+static bool send_frames(Conversation *conversation, Buffer *frames, GError **error)
+{
+    return channel_send(&conversation->channel, frames) || fail_sending(conversation, error);
 }
 
 static bool is_running(Sandbox *sandbox, GError **error)
@@ -153,12 +156,10 @@ ssize_t conversation_read(Conversation *conversation, void *data, size_t size, G
 
 bool conversation_write(Conversation *conversation, const void *data, size_t size, GError **error)
 {
-    auto_buffer frame = {0};
-    for (size_t done = 0; done < size; done += CHUNK_SIZE) {
-        frame_put(&frame, MESSAGE_DATA, (const char *)data + done, MIN(size - done, CHUNK_SIZE));
-        if (!send_frames(conversation, &frame, error))
-            return false;
-    }
+    for (size_t done = 0; done < size; done += CHUNK_SIZE)
+        if (!channel_send_frame(&conversation->channel, MESSAGE_DATA, (const char *)data + done,
+                                MIN(size - done, CHUNK_SIZE)))
+            return fail_sending(conversation, error);
     return true;
 }
 

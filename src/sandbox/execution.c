@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include "sandbox/internal.h"
+#include "wire/fd.h"
 
 struct Execution {
     Conversation *guest;
     Process *process;
     Buffer outgoing;
+    uint64_t fed;
 };
 
 void execution_free(Execution *execution)
@@ -76,11 +78,25 @@ bool execution_is_hungry(Execution *execution)
     return outgoing->length == 0;
 }
 
+/* Only what the socket has no room for is copied. */
+static void feed_frame(Execution *execution, Reader body)
+{
+    Buffer *outgoing = &execution->outgoing;
+    FrameHeader header = frame_header(MESSAGE_DATA, body.left);
+    Reader head = {header.bytes, sizeof header};
+    if (!outgoing->length)
+        fd_write_some(execution->guest->channel.fd, &head, &body);
+    buffer_put(outgoing, head.data, head.left);
+    buffer_put(outgoing, body.data, body.left);
+}
+
 void execution_feed(Execution *execution, const void *data, size_t size)
 {
+    if (is_becoming_large(execution->fed, size))
+        socket_widen(execution->guest->channel.fd);
+    execution->fed += size;
     for (size_t done = 0; done < size; done += CHUNK_SIZE)
-        frame_put(&execution->outgoing, MESSAGE_DATA, (const char *)data + done,
-                  MIN(size - done, CHUNK_SIZE));
+        feed_frame(execution, (Reader){(const uint8_t *)data + done, MIN(size - done, CHUNK_SIZE)});
 }
 
 void execution_end_input(Execution *execution)

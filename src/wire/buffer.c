@@ -93,14 +93,22 @@ static const uint8_t *reader_skip(Reader *reader, size_t size)
     return taken;
 }
 
-size_t reader_take(Reader *reader, void *data, size_t size)
+size_t reader_drop(Reader *reader, size_t size)
 {
     size = size < reader->left ? size : reader->left;
     if (size) {
-        memcpy(data, reader->data, size);
         reader->data += size;
         reader->left -= size;
     }
+    return size;
+}
+
+size_t reader_take(Reader *reader, void *data, size_t size)
+{
+    const uint8_t *start = reader->data;
+    size = reader_drop(reader, size);
+    if (size)
+        memcpy(data, start, size);
     return size;
 }
 
@@ -177,6 +185,13 @@ void frame_put(Buffer *buffer, uint32_t type, const void *payload, size_t size)
     size_t mark = frame_begin(buffer, type);
     buffer_put(buffer, payload, size);
     frame_end(buffer, mark);
+}
+
+FrameHeader frame_header(uint32_t type, size_t size)
+{
+    FrameHeader header;
+    memcpy(header.bytes, (uint32_t[]){htole32((uint32_t)size), htole32(type)}, sizeof header);
+    return header;
 }
 
 int frame_parse(const uint8_t *data, size_t size, Frame *frame)

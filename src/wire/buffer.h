@@ -46,6 +46,9 @@ typedef struct {
 uint32_t reader_u32(Reader *reader);
 uint64_t reader_u64(Reader *reader);
 
+/* Passes over up to `size` bytes, and returns how many. */
+size_t reader_drop(Reader *reader, size_t size);
+
 /* Copies out up to `size` bytes, and returns how many. */
 size_t reader_take(Reader *reader, void *data, size_t size);
 
@@ -74,6 +77,13 @@ typedef struct {
 size_t frame_begin(Buffer *buffer, uint32_t type);
 void frame_end(Buffer *buffer, size_t mark);
 void frame_put(Buffer *buffer, uint32_t type, const void *payload, size_t size);
+
+/* For a payload that is sent from where it is, or read straight into its place. */
+typedef struct {
+    uint8_t bytes[FRAME_HEADER_SIZE];
+} FrameHeader;
+
+FrameHeader frame_header(uint32_t type, size_t size);
 
 /* Finds the frame at the start of `data`: 1 if it is whole, 0 if more is needed, -1 if too large.
  */

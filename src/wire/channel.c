@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "wire/fd.h"
@@ -28,15 +29,37 @@ bool channel_send(Channel *channel, Buffer *frames)
 
 bool channel_send_frame(Channel *channel, uint32_t type, const void *payload, size_t size)
 {
-    auto_buffer frame = {0};
-    frame_put(&frame, type, payload, size);
-    return channel_send(channel, &frame);
+    if (size > FRAME_PAYLOAD_MAX)
+        return fail_with(E2BIG);
+    if (is_becoming_large(channel->sent, size))
+        socket_widen(channel->fd);
+    channel->sent += size;
+    FrameHeader header = frame_header(type, size);
+    for (Reader head = {header.bytes, sizeof header}, body = {payload, size};
+         head.left || body.left;)
+        if (!fd_write_some(channel->fd, &head, &body) &&
+            (errno != EAGAIN || !wait_for(channel->wait, channel->fd, POLLOUT)))
+            return false;
+    return true;
+}
+
+/* A read that stops at the header after a large frame leaves only that to move to the front. */
+static size_t appetite(const Channel *channel)
+{
+    Reader unread = channel_unread(channel);
+    size_t have = unread.left;
+    size_t size = have < FRAME_HEADER_SIZE ? 0 : FRAME_HEADER_SIZE + reader_u32(&unread);
+    if (size >= CHUNK_SIZE / 4)
+        return MIN(size - have + FRAME_HEADER_SIZE, 2 * CHUNK_SIZE);
+    return channel->input.length < FIRST_READ_SIZE && channel->input.capacity < CHUNK_SIZE
+               ? FIRST_READ_SIZE
+               : CHUNK_SIZE + 2 * FRAME_HEADER_SIZE;
 }
 
 static bool fill(Channel *channel)
 {
     Buffer *input = &channel->input;
-    size_t size = input->length < FIRST_READ_SIZE ? FIRST_READ_SIZE : CHUNK_SIZE;
+    size_t size = appetite(channel);
     buffer_consume(input, channel->consumed);
     channel->consumed = 0;
     uint8_t *place = buffer_reserve(input, size);

@@ -13,6 +13,7 @@ typedef struct {
     Wait wait;
     Buffer input;
     size_t consumed;
+    uint64_t sent; /* by channel_send_frame() */
 } Channel;
 
 #define auto_channel __attribute__((cleanup(channel_close))) Channel

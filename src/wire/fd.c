@@ -10,8 +10,14 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+enum {
+    WIDE_SOCKET_SIZE = 512 << 10, /* which the kernel doubles */
+    WIDE_PIPE_SIZE = 256 << 10,
+};
 
 void fd_close(int *fd)
 {
@@ -88,6 +94,36 @@ bool fd_write(int fd, const void *data, size_t size, Wait wait)
             return false;
     }
     return true;
+}
+
+bool fd_write_some(int fd, Reader *head, Reader *body)
+{
+    struct iovec parts[] = {{(void *)head->data, head->left}, {(void *)body->data, body->left}};
+    ssize_t put = writev(fd, parts, COUNT(parts));
+    if (put > 0)
+        reader_drop(body, (size_t)put - reader_drop(head, (size_t)put));
+    return put >= 0;
+}
+
+/* A TCP socket finds its own size, unless it is given one. */
+void socket_widen(int fd)
+{
+    int domain = 0;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    if (domain == AF_UNIX)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){WIDE_SOCKET_SIZE}, sizeof(int));
+}
+
+void pipe_widen(int fd)
+{
+    int size = fcntl(fd, F_GETPIPE_SZ);
+    if (size > 0 && size < WIDE_PIPE_SIZE)
+        fcntl(fd, F_SETPIPE_SZ, WIDE_PIPE_SIZE);
+}
+
+bool is_becoming_large(uint64_t before, size_t added)
+{
+    return before < LARGE_STREAM && before + added >= LARGE_STREAM;
 }
 
 FdPath fd_path(int fd)

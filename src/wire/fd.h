@@ -38,6 +38,22 @@ ssize_t fd_read(int fd, void *data, size_t size, Wait wait);
 /* Writes everything, waiting on a non-blocking descriptor. The program ignores SIGPIPE. */
 bool fd_write(int fd, const void *data, size_t size, Wait wait);
 
+/* Writes what fits of `head` and then `body` in one call, and drops it from them. */
+bool fd_write_some(int fd, Reader *head, Reader *body);
+
+/* These let a writer get further ahead of its reader, so that the two take fewer turns. They do
+ * nothing to another kind of descriptor, or where the kernel refuses. A Unix socket's room costs
+ * nothing until it is used, but a pipe's counts against its user: widen only one that is busy. */
+void socket_widen(int fd);
+void pipe_widen(int fd);
+
+enum {
+    LARGE_STREAM = 1 << 20
+};
+
+/* Whether these are the bytes that show a stream to be worth that. It holds once for each. */
+bool is_becoming_large(uint64_t before, size_t added);
+
 /* A name for the open file itself, whatever its path has become and however long that is. */
 typedef struct {
     char text[32];
