@@ -192,11 +192,11 @@ class Channel:
         except SandboxError as error:
             self._end(error)
 
-    def _deliver(self, opcode: int, payload: bytearray) -> None:
+    def _deliver(self, opcode: int, payload: memoryview) -> None:
         if opcode == BINARY:
-            self.spools[payload.pop(0)].put(payload)
+            self.spools[payload[0]].put(payload[1:])
             return
-        message = json.loads(payload)
+        message = json.loads(bytes(payload))
         if message["type"] == "started":
             self.process = message["process"]
         elif message["type"] == "error":

@@ -12,6 +12,10 @@ from .waiting import READ, WRITE, Waiter, time_left
 CHUNK = 256 << 10
 
 _BACKLOG_PAUSE = 0.002
+_TLS_RECORD = 16 << 10  # No read asks for less, since poll(2) cannot see the rest of one.
+_SMALL_BUFFER = 2 * _TLS_RECORD
+_LARGE_BUFFER = 512 << 10
+_SEND_BUFFER = 1 << 20
 
 
 def disconnected() -> OperationUnknown:
@@ -32,7 +36,8 @@ class Connection:
         self._socket = opened
         self._pid = os.getpid()
         self.waiter = waiter
-        self.received = bytearray()
+        self._buffer = bytearray(_SMALL_BUFFER)
+        self._start = self._end = 0  # of what has come and is not yet taken
         self.deadline: float | None = None
 
     @classmethod
@@ -43,6 +48,7 @@ class Connection:
         try:
             self = cls(socket.socket(socket.AF_UNIX), waiter)
             self._socket.setblocking(False)
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
             while True:
                 try:
                     self._socket.connect(f"/proc/self/fd/{folder}/hutchd.sock")
@@ -68,18 +74,44 @@ class Connection:
         except OperationUnknown:
             return False
 
+    @property
+    def received(self) -> memoryview:
+        """What has come and is not yet taken. The next receive overwrites it."""
+        return memoryview(self._buffer)[self._start : self._end]
+
+    def take(self, most: int) -> memoryview:
+        """Remove the start of `received`."""
+        start = self._start
+        self._start = min(start + most, self._end)
+        return memoryview(self._buffer)[start : self._start]
+
+    def _make_room(self) -> None:
+        """Move `received` to the front: of a larger buffer, if this one has proved too small."""
+        unread, size = self.received, len(self._buffer)
+        if size - len(unread) < _TLS_RECORD or self._end == size < _LARGE_BUFFER:
+            self._buffer = bytearray(max(2 * size, _LARGE_BUFFER))
+        elif not self._start:
+            return
+        memoryview(self._buffer)[: len(unread)] = unread
+        self._start, self._end = 0, len(unread)
+
+    def _receive_into(self, place: memoryview) -> int:
+        try:
+            size = self._socket.recv_into(place)
+        except self._would_block:
+            return 0
+        except OSError:
+            size = 0
+        if not size:
+            raise disconnected()
+        return size
+
     def receive_now(self) -> bool:
         """Add what has arrived to `received`, and say whether anything had."""
-        try:
-            data = self._socket.recv(CHUNK)
-        except self._would_block:
-            return False
-        except OSError:
-            data = b""
-        if not data:
-            raise disconnected()
-        self.received += data
-        return True
+        self._make_room()
+        size = self._receive_into(memoryview(self._buffer)[self._end :])
+        self._end += size
+        return size > 0
 
     def send_now(self, data: bytes | bytearray | memoryview) -> int:
         """Send what fits and return its length, or raise ConnectionError."""
@@ -104,38 +136,26 @@ class Connection:
                 return
         raise disconnected()
 
-    async def read(self, most: int) -> bytes:
-        """At least one byte."""
-        if not self.received:
+    async def borrow(self, most: int) -> memoryview:
+        """At least one byte, which the next receive overwrites."""
+        if self._start == self._end:
             await self._receive()
-        data = bytes(self.received[:most])
-        del self.received[:most]
-        return data
+        return self.take(most)
 
     async def fill(self, place: memoryview) -> None:
         """Read exactly as much as `place` holds."""
-        done = min(len(self.received), len(place))
-        place[:done] = self.received[:done]
-        del self.received[:done]
+        early = self.take(len(place))
+        done = len(early)
+        place[:done] = early
         while done < len(place):
             await self.waiter.ready({self.fileno(): READ})
-            try:
-                size = self._socket.recv_into(place[done:])
-            except self._would_block:
-                continue
-            except OSError:
-                size = 0
-            if not size:
-                raise disconnected()
-            done += size
+            done += self._receive_into(place[done:])
 
-    async def read_until(self, mark: bytes) -> bytearray:
+    async def read_until(self, mark: bytes) -> bytes:
         """What comes before `mark`, which is dropped."""
-        while (end := self.received.find(mark)) < 0:
+        while (end := self._buffer.find(mark, self._start, self._end)) < 0:
             await self._receive()
-        data = self.received[:end]
-        del self.received[: end + len(mark)]
-        return data
+        return bytes(self.take(end - self._start + len(mark))[: -len(mark)])
 
     def stop_sending(self) -> None:
         """Hang up, but stay able to read an answer that is on its way."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,8 @@ from typing import Any
 
 from .connection import CHUNK, Connection, disconnected
 from .errors import SandboxError, error_from
+
+_WORTH_NO_COPY = 64 << 10
 
 
 class Exchange:
@@ -52,7 +55,9 @@ class Exchange:
 
     async def send_chunk(self, data: bytes | memoryview) -> None:
         """Send part of a chunked body. An empty one ends it."""
-        await self.send(b"".join((b"%x\r\n" % len(data), data, b"\r\n")))
+        parts = (b"%x\r\n" % len(data), data, b"\r\n")
+        for part in parts if len(data) >= _WORTH_NO_COPY else [b"".join(parts)]:
+            await self.send(part)
 
     async def answer(self) -> None:
         """Read the answer's head, and raise the error if it tells of one."""
@@ -75,11 +80,15 @@ class Exchange:
 
     async def read(self, most: int = CHUNK) -> bytes:
         """Some of the body, or nothing at its end."""
+        return bytes(await self.borrow(most))
+
+    async def borrow(self, most: int = CHUNK) -> memoryview:
+        """The same with no copy. The next call overwrites it."""
         if not self._left and not self._finished:
             await self._begin_chunk()
         if self._finished:
-            return b""
-        data = await self.connection.read(min(most, self._left))
+            return memoryview(b"")
+        data = await self.connection.borrow(min(most, self._left))
         self._left -= len(data)
         self._finished = not self._left and not self._chunked
         return data
@@ -94,10 +103,10 @@ class Exchange:
             self._finished = True
 
     async def read_all(self) -> bytes:
-        parts = []
+        body = io.BytesIO()
         while not self._finished:
-            parts.append(await self.read())
-        return b"".join(parts)
+            body.write(await self.borrow())
+        return body.getvalue()
 
     async def read_sized(self) -> bytearray:
         """A whole body whose length was told, with no copy on the way."""

@@ -206,7 +206,7 @@ class AsyncFiles:
                 await save_folder(answer.read, destination)
         else:
             with await self._client.get(self._at("files", source, user)) as answer:
-                await save_file(answer.read, destination, found.mode)
+                await save_file(answer.borrow, destination, found.mode)
 
 
 class Files:

@@ -45,8 +45,8 @@ class Download(Transfer):
     async def _request(self) -> Exchange:
         return await self._client.get(self._target)
 
-    async def read(self, most: int = CHUNK) -> bytes:
-        return await (await self.begin()).read(most)
+    async def read(self) -> bytes:
+        return await (await self.begin()).read()
 
 
 class Upload(Transfer):
@@ -127,7 +127,7 @@ class RawReader(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = complete(self._download.read(len(buffer)))
+        data = complete(complete(self._download.begin()).borrow(len(buffer)))
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)

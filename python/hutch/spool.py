@@ -10,6 +10,7 @@ from typing import IO
 _IN_MEMORY = 1 << 20
 _ON_DISK = 32 << 20  # for each file
 _PIECE = 64 << 10
+_SMALL = 4 << 10
 _PATIENCE = 5.0
 
 
@@ -24,7 +25,7 @@ class Spool:
         self.size = 0
         self.dropped = False
         self._limit = limit
-        self._memory = bytearray()
+        self._memory: deque[bytes] = deque()
         self._files: deque[IO[bytes]] = deque()
         self._offset = 0  # in the first file
         self._last_read = -math.inf
@@ -35,17 +36,19 @@ class Spool:
             return 0
         return max(self._last_read + _PATIENCE - time.monotonic(), 0)
 
-    def put(self, data: bytearray) -> None:
+    def put(self, data: memoryview) -> None:
         self.dropped |= self.size >= self._limit
         if self.dropped:
             return
-        if not self._files and self.size < _IN_MEMORY:
-            self._memory += data
-        else:
+        if self._files or self.size >= _IN_MEMORY:
             self._spill(data)
+        elif self._memory and len(self._memory[-1]) < _SMALL:
+            self._memory[-1] += data
+        else:
+            self._memory.append(bytes(data))
         self.size += len(data)
 
-    def _spill(self, data: bytearray) -> None:
+    def _spill(self, data: memoryview) -> None:
         import tempfile
 
         try:
@@ -67,8 +70,7 @@ class Spool:
         """The oldest bytes, or none if it is empty."""
         self._last_read = time.monotonic()
         most = min(self.size, _PIECE)
-        data = bytes(self._memory[:most])
-        del self._memory[:most]
+        data = self._memory.popleft()[: self.size] if self._memory else b""
         while most and not data:
             self._files[0].seek(self._offset)
             data = self._files[0].read(most)

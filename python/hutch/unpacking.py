@@ -24,10 +24,12 @@ _LONG_NAMES = {tarfile.GNUTYPE_LONGNAME: "path", tarfile.GNUTYPE_LONGLINK: "link
 _FOLDER = os.O_PATH | os.O_DIRECTORY
 
 
-async def save_file(source: Source, destination: str, mode: int) -> None:
+async def save_file(
+    source: Callable[[int], Awaitable[memoryview]], destination: str, mode: int
+) -> None:
     """Put a file at `destination` once all of it has come."""
 
-    async def pieces() -> AsyncIterator[bytes]:
+    async def pieces() -> AsyncIterator[memoryview]:
         while data := await source(CHUNK):
             yield data
 
@@ -111,7 +113,11 @@ def _replacing(folder: int, name: str) -> Iterator[str]:
 
 
 async def _write(
-    folder: int, name: str, pieces: AsyncIterator[bytes], mode: int, modified: float | None
+    folder: int,
+    name: str,
+    pieces: AsyncIterator[bytes | memoryview],
+    mode: int,
+    modified: float | None,
 ) -> None:
     with _replacing(folder, name) as temporary:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL

@@ -45,7 +45,8 @@ class WebSocket:
             head = struct.pack("!BBH", _FINAL | opcode, _MASKED | 126, size)
         else:
             head = struct.pack("!BBQ", _FINAL | opcode, _MASKED | 127, size)
-        self.unsent += head + _MASK + payload
+        self.unsent += head + _MASK
+        self.unsent += payload
 
     def flush(self) -> bool:
         """Send what fits of `unsent`, and say whether that changed."""
@@ -56,8 +57,8 @@ class WebSocket:
         del self.unsent[:sent]
         return sent > 0
 
-    def next_message(self) -> tuple[int, bytearray] | None:
-        """The opcode and payload of the next message, if all of it has been received."""
+    def next_message(self) -> tuple[int, memoryview] | None:
+        """The next whole message's opcode, and its payload, which the next receive overwrites."""
         while frame := self._next_frame():
             first, payload = frame
             opcode = first & 0x0F
@@ -65,15 +66,17 @@ class WebSocket:
                 raise disconnected()
             if opcode == _PING:
                 self.queue(_PONG, payload)
+            elif first in (_FINAL | TEXT, _FINAL | BINARY):
+                return opcode, payload
             elif opcode != _PONG:
                 self._opcode = opcode or self._opcode
                 self._fragments += payload
                 if first & _FINAL:
                     message, self._fragments = self._fragments, bytearray()
-                    return self._opcode, message
+                    return self._opcode, memoryview(message)
         return None
 
-    def _next_frame(self) -> tuple[int, bytearray] | None:
+    def _next_frame(self) -> tuple[int, memoryview] | None:
         received = self.connection.received
         if len(received) < 2:
             return None
@@ -81,6 +84,4 @@ class WebSocket:
         end = start + (int.from_bytes(received[2:start], "big") if start > 2 else received[1])
         if len(received) < end:
             return None
-        frame = received[0], received[start:end]
-        del received[:end]
-        return frame
+        return received[0], self.connection.take(end)[start:]
