@@ -5,9 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* malloc() starts a large block 16 bytes into a page. On AMD's processors, the kernel takes three
+ * times as long to copy whole pages to a place that is 1 to 31 bytes into one. */
+enum {
+    LEAD_SIZE = 48
+};
+
+static void *block_of(const Buffer *buffer)
+{
+    return buffer->data ? buffer->data - LEAD_SIZE : NULL;
+}
+
 void buffer_clear(Buffer *buffer)
 {
-    free(buffer->data);
+    free(block_of(buffer));
     *buffer = (Buffer){0};
 }
 
@@ -21,12 +32,12 @@ uint8_t *buffer_reserve(Buffer *buffer, size_t size)
     size_t needed = buffer->length + size;
     if (needed > buffer->capacity || !buffer->data) {
         size_t capacity = needed + buffer->capacity / 2 + 256;
-        uint8_t *data = realloc(buffer->data, capacity);
-        if (!data) {
+        uint8_t *block = realloc(block_of(buffer), LEAD_SIZE + capacity);
+        if (!block) {
             buffer->failed = true;
             return NULL;
         }
-        buffer->data = data;
+        buffer->data = block + LEAD_SIZE;
         buffer->capacity = capacity;
     }
     return buffer->data + buffer->length;

@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A growing run of bytes. Zeroed, it is empty. */
+/* A growing run of bytes. Zeroed, it is empty. Only buffer_clear() can free `data`. */
 typedef struct {
     uint8_t *data;
     size_t length;
