@@ -1,9 +1,13 @@
 /* Commands over a WebSocket. */
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "api/handlers.h"
 #include "http/websocket.h"
 #include "prepare/options.h"
 #include "sandbox/execution.h"
+#include "wire/fd.h"
 
 typedef struct {
     const Api *api;
@@ -74,13 +78,49 @@ static void send_event(WebSocket *socket, const Execution *execution, const Even
     }
 }
 
+/* Once there has been much output, stdout passes through a pipe, and so is not copied. */
+typedef struct {
+    uint64_t output_size;
+    int ends[2];
+} Bypass;
+
+static void bypass_clear(Bypass *bypass)
+{
+    fd_close(&bypass->ends[0]);
+    fd_close(&bypass->ends[1]);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bypass, bypass_clear)
+
+/* Passes the next event on, if one has come, and says which it was. */
+static bool pass_event(WebSocket *socket, Execution *execution, Bypass *bypass, EventType *type,
+                       GError **error)
+{
+    size_t size = bypass->ends[1] >= 0 ? execution_splice(execution, bypass->ends[1]) : 0;
+    if (size) {
+        *type = EVENT_STDOUT;
+        return websocket_send_from_pipe(socket, STDOUT_FILENO, bypass->ends[0], size, error);
+    }
+    Event event;
+    if (!execution_next(execution, &event, error))
+        return false;
+    *type = event.type;
+    send_event(socket, execution, &event);
+    if (is_becoming_large(bypass->output_size, event.data.left) &&
+        pipe2(bypass->ends, O_NONBLOCK | O_CLOEXEC) == 0)
+        pipe_widen(bypass->ends[1]);
+    bypass->output_size += event.data.left;
+    return true;
+}
+
 /* Each turn moves one piece each way. A side is read only while the other has room, and it is
  * waited for only once it has been found empty: it may hold more than poll() can see. */
 static bool carry(WebSocket *socket, Execution *execution, GError **error)
 {
+    g_auto(Bypass) bypass = {.ends = {-1, -1}};
     for (;;) {
         Message message = {0};
-        Event event = {EVENT_NONE};
+        EventType event = EVENT_NONE;
         bool hungry = execution_is_hungry(execution);
         if (hungry && (!websocket_receive(socket, &message, error) ||
                        (message.data && !take_message(execution, &message, error))))
@@ -88,12 +128,11 @@ static bool carry(WebSocket *socket, Execution *execution, GError **error)
         if (!websocket_flush(socket, error))
             return false;
         bool has_room = !websocket_is_congested(socket);
-        if (has_room && !execution_next(execution, &event, error))
+        if (has_room && !pass_event(socket, execution, &bypass, &event, error))
             return false;
-        send_event(socket, execution, &event);
-        if (event.type >= EVENT_EXIT)
+        if (event >= EVENT_EXIT)
             return true;
-        if (message.data || event.type != EVENT_NONE)
+        if (message.data || event != EVENT_NONE)
             continue;
         struct pollfd waits[] = {websocket_interest(socket, hungry),
                                  execution_interest(execution, has_room)};

@@ -1,6 +1,7 @@
 #include "cli/relay.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ enum {
     CONTROL_PATIENCE_MS = 3000,
     STALL_PATIENCE_MS = 1000,
     BACKGROUND_RETRY_MS = 200,
+    GLANCE_SIZE = 4096,
 };
 
 /* Each direction holds one message at most, and reads the next only when that one has gone. */
@@ -36,6 +38,9 @@ typedef struct {
     Message output; /* what is left to write of it, borrowed from `reader` */
     int output_fd;
     uint64_t moved[3]; /* through stdin, stdout and stderr */
+    bool splices;  /* stdout is a busy pipe, so long messages are not read if they need not be */
+    size_t unread; /* of the message that is being written: it is next in the socket */
+    uint8_t glance[GLANCE_SIZE];
 
     char *sandbox; /* these two are NULL until the command has started */
     char *process;
@@ -132,7 +137,7 @@ static void send_outgoing(Relay *relay)
 static void count_moved(Relay *relay, int fd, size_t size)
 {
     if (is_becoming_large(relay->moved[fd], size)) {
-        pipe_widen(fd);
+        relay->splices |= pipe_widen(fd) && fd == STDOUT_FILENO;
         socket_widen(relay->http.fd);
     }
     relay->moved[fd] += size;
@@ -226,12 +231,12 @@ static bool handle_message(Relay *relay, const Message *message, GError **error)
     case OPCODE_TEXT:
         return handle_event(relay, message, error);
     case OPCODE_BINARY:
-        if (message->size < 2)
+        if (message->size == 0)
             return true;
         relay->output_fd = message->data[0] == STDERR_FILENO ? STDERR_FILENO : STDOUT_FILENO;
         relay->output = (Message){.data = message->data + 1, .size = message->size - 1};
         count_moved(relay, relay->output_fd, relay->output.size);
-        return write_output(relay, error);
+        return !relay->output.size || write_output(relay, error);
     case OPCODE_PING:
         message_put(&relay->outgoing, OPCODE_PONG, message->data, message->size);
         return true;
@@ -244,9 +249,11 @@ static bool handle_message(Relay *relay, const Message *message, GError **error)
 
 static bool handle_messages(Relay *relay, GError **error)
 {
-    while (!relay->finished && relay->output.size == 0) {
+    while (!relay->finished && relay->output.size == 0 && relay->unread == 0) {
         Message message;
         int found = message_take(&relay->reader, &message);
+        if (found == 0 && relay->splices)
+            found = (relay->unread = message_take_start(&relay->reader, &message)) > 0;
         if (found <= 0)
             return found == 0 || fail_stream(EPROTO, error);
         if (!handle_message(relay, &message, error))
@@ -255,15 +262,39 @@ static bool handle_messages(Relay *relay, GError **error)
     return true;
 }
 
+static bool check_received(ssize_t got, GError **error)
+{
+    return got > 0 || (got < 0 && errno == EAGAIN) || fail_stream(got ? errno : ECONNRESET, error);
+}
+
+/* Where splice() fails, as on a full pipe, a little is read instead, to be written as usual. */
+static bool pass_unread(Relay *relay, GError **error)
+{
+    ssize_t got =
+        splice(relay->http.fd, NULL, relay->output_fd, NULL, relay->unread, SPLICE_F_NONBLOCK);
+    if (got > 0) {
+        relay->stalled_signal = 0;
+    } else {
+        got = recv(relay->http.fd, relay->glance, MIN(relay->unread, GLANCE_SIZE), 0);
+        if (got <= 0)
+            return check_received(got, error);
+        relay->output = (Message){.data = relay->glance, .size = (size_t)got};
+    }
+    relay->unread -= (size_t)got;
+    return true;
+}
+
 static bool receive(Relay *relay, GError **error)
 {
+    if (relay->unread)
+        return pass_unread(relay, error);
     Buffer *input = &relay->reader.input;
-    size_t size = message_reader_appetite(&relay->reader);
+    size_t size = relay->splices ? GLANCE_SIZE : message_reader_appetite(&relay->reader);
     uint8_t *place = buffer_reserve(input, size);
     ssize_t got = place ? recv(relay->http.fd, place, size, 0) : -1;
     if (got > 0)
         input->length += (size_t)got;
-    return got > 0 || (got < 0 && errno == EAGAIN) || fail_stream(got ? errno : ECONNRESET, error);
+    return check_received(got, error);
 }
 
 /* Waits for whatever can move next, and moves it. */

@@ -31,6 +31,8 @@ void client_read(Guest *guest, Client *client, short events)
     /* Frames may be waiting in the channel from a time when stdin was full. */
     bool news = events || channel_unread(&client->channel).left;
     while (news && !client->finished && wants_input(client)) {
+        if (client->served && command_splice(client->command, &client->channel))
+            continue;
         if (!channel_try_receive(&client->channel, &frame)) {
             client->finished = errno != EAGAIN;
             return;

@@ -279,6 +279,12 @@ void command_feed(Command *command, Reader data)
     command->unwritten = (Reader){input->data, input->length};
 }
 
+bool command_splice(Command *command, Channel *channel)
+{
+    return command->fed >= LARGE_STREAM &&
+           channel_splice(channel, MESSAGE_DATA, command->ends.input) > 0;
+}
+
 void command_kill(Command *command, uint32_t reason)
 {
     if (command->state == COMMAND_ENDED || command->state == COMMAND_DYING) {

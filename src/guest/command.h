@@ -5,6 +5,7 @@
 
 #include "guest/output.h"
 #include "guest/spawn.h"
+#include "wire/channel.h"
 
 typedef enum {
     COMMAND_STARTING,
@@ -52,6 +53,9 @@ void command_advance(Command *command, Spawner *spawner,
 /* Whether stdin has room for another call of command_feed(). Empty `data` is the end of file. */
 bool command_is_hungry(const Command *command);
 void command_feed(Command *command, Reader data);
+
+/* In place of that, may move some input straight from a channel, and says whether it did. */
+bool command_splice(Command *command, Channel *channel);
 
 /* Ends the whole tree, and adds `reason` to the report's flags. */
 void command_kill(Command *command, uint32_t reason);

@@ -1,10 +1,12 @@
 #include "http/websocket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "http/internal.h"
@@ -30,6 +32,7 @@ typedef struct {
 struct WebSocket {
     Carrier carrier;
     bool is_client;
+    bool is_bare; /* what is sent goes to `carrier.fd` as it is: no TLS, and no mask */
     int64_t last_heard;
     MessageReader reader;
     GBytes *current; /* the last message, borrowed from `reader` */
@@ -215,6 +218,26 @@ void websocket_send_bytes(WebSocket *socket, uint8_t first, const void *data, si
     end_frame(socket, 1 + size);
 }
 
+bool websocket_send_from_pipe(WebSocket *socket, uint8_t first, int pipe, size_t size,
+                              GError **error)
+{
+    size_t left = size;
+    message_begin(&socket->outgoing, OPCODE_BINARY, 1 + size, socket->is_client);
+    buffer_put(&socket->outgoing, &first, 1);
+    if (socket->is_bare && websocket_flush(socket, NULL) && !websocket_is_congested(socket)) {
+        ssize_t put = splice(pipe, NULL, socket->carrier.fd, NULL, size, SPLICE_F_NONBLOCK);
+        left -= put > 0 ? (size_t)put : 0;
+    }
+    uint8_t *place = buffer_reserve(&socket->outgoing, left);
+    if (!place || (left && read(pipe, place, left) != (ssize_t)left)) {
+        websocket_abandon(socket);
+        return fail_errno(error, "cannot finish a message");
+    }
+    socket->outgoing.length += left;
+    end_frame(socket, 1 + size);
+    return true;
+}
+
 /* A client may be blocked in sending, and read only once that is through; so input is dropped. */
 static void close_politely(WebSocket *socket)
 {
@@ -268,7 +291,7 @@ static void on_upgraded(void *pointer, G_GNUC_UNUSED struct MHD_Connection *conn
     /* libmicrohttpd turns this off to send its headers, and a small frame would then wait 40 ms. */
     setsockopt(transport->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     socket_widen(transport->fd);
-    WebSocket socket = {carrier};
+    WebSocket socket = {carrier, .is_bare = !transport->tls};
     buffer_put(&socket.reader.input, early, size);
     run(&socket, upgrade->session, upgrade->subject);
     MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);

@@ -65,3 +65,8 @@ void websocket_send_text(WebSocket *socket, const char *text);
 
 /* A binary message of the byte `first`, and then `data`. */
 void websocket_send_bytes(WebSocket *socket, uint8_t first, const void *data, size_t size);
+
+/* The same with `size` bytes that `pipe` holds. They are not copied where they can go out at once.
+ */
+bool websocket_send_from_pipe(WebSocket *socket, uint8_t first, int pipe, size_t size,
+                              GError **error);

@@ -148,6 +148,11 @@ bool execution_next(Execution *execution, Event *event, GError **error)
     }
 }
 
+size_t execution_splice(Execution *execution, int pipe)
+{
+    return channel_splice(&execution->guest->channel, MESSAGE_STDOUT, pipe);
+}
+
 bool execution_finish(Execution *execution, Reader input, OutputHandler *handler, void *context,
                       GError **error)
 {

@@ -45,6 +45,9 @@ void execution_end_input(Execution *execution);
 /* A command that fails while the host's disk is full gives ERROR_DISK_FULL in place of its exit. */
 bool execution_next(Execution *execution, Event *event, GError **error);
 
+/* In place of that, may move some stdout into a pipe, as channel_splice() does. */
+size_t execution_splice(Execution *execution, int pipe);
+
 typedef void OutputHandler(void *context, EventType stream, Reader data);
 
 /* Feeds `input`, if it has `data`, closes stdin, and passes the output on until the last event. */

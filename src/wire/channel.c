@@ -1,14 +1,17 @@
 #include "wire/channel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "wire/fd.h"
 
 enum {
-    FIRST_READ_SIZE = 2048 /* most conversations are small, and fresh pages cost faults */
+    FIRST_READ_SIZE = 2048, /* most conversations are small, and fresh pages cost faults */
+    LARGE_FRAME = 16 << 10,
 };
 
 void channel_close(Channel *channel)
@@ -49,17 +52,16 @@ static size_t appetite(const Channel *channel)
     Reader unread = channel_unread(channel);
     size_t have = unread.left;
     size_t size = have < FRAME_HEADER_SIZE ? 0 : FRAME_HEADER_SIZE + reader_u32(&unread);
-    if (size >= CHUNK_SIZE / 4)
+    if (size >= LARGE_FRAME)
         return MIN(size - have + FRAME_HEADER_SIZE, 2 * CHUNK_SIZE);
     return channel->input.length < FIRST_READ_SIZE && channel->input.capacity < CHUNK_SIZE
                ? FIRST_READ_SIZE
                : CHUNK_SIZE + 2 * FRAME_HEADER_SIZE;
 }
 
-static bool fill(Channel *channel)
+static bool fill(Channel *channel, size_t size)
 {
     Buffer *input = &channel->input;
-    size_t size = appetite(channel);
     buffer_consume(input, channel->consumed);
     channel->consumed = 0;
     uint8_t *place = buffer_reserve(input, size);
@@ -80,7 +82,7 @@ bool channel_try_receive(Channel *channel, Frame *frame)
             channel->consumed += frame->size;
             return true;
         }
-        if (found < 0 || !fill(channel))
+        if (found < 0 || !fill(channel, appetite(channel)))
             return false;
     }
 }
@@ -94,6 +96,25 @@ bool channel_receive(Channel *channel, Frame *frame)
         if (errno != EAGAIN || !wait_for(channel->wait, channel->fd, POLLIN))
             return false;
     return true;
+}
+
+size_t channel_splice(Channel *channel, uint32_t type, int pipe)
+{
+    if (!channel_unread(channel).left && !fill(channel, FRAME_HEADER_SIZE))
+        return 0;
+    Reader unread = channel_unread(channel);
+    size_t size = reader_u32(&unread);
+    if (reader_u32(&unread) != type || unread.failed || unread.left || size < LARGE_FRAME ||
+        size > FRAME_PAYLOAD_MAX)
+        return 0;
+    ssize_t moved = splice(channel->fd, NULL, pipe, NULL, size, SPLICE_F_NONBLOCK);
+    if (moved <= 0)
+        return 0;
+    size -= (size_t)moved;
+    memcpy(channel->input.data + channel->consumed, frame_header(type, size).bytes,
+           FRAME_HEADER_SIZE);
+    channel->consumed += size ? 0 : FRAME_HEADER_SIZE;
+    return (size_t)moved;
 }
 
 Reader channel_unread(const Channel *channel)

@@ -30,5 +30,10 @@ bool channel_receive(Channel *channel, Frame *frame);
 /* The same without waiting: fails with EAGAIN while no whole frame has arrived. */
 bool channel_try_receive(Channel *channel, Frame *frame);
 
+/* A short cut for a large stream: if a large frame of this type is next, moves what it can of its
+ * payload into `pipe`, with no copy and no wait, and returns how much. The rest is then the next
+ * frame. After 0, go on with channel_try_receive(), which also tells of any failure. */
+size_t channel_splice(Channel *channel, uint32_t type, int pipe);
+
 /* What has arrived past the last frame, for a conversation that goes on without frames. */
 Reader channel_unread(const Channel *channel);

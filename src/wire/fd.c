@@ -114,11 +114,12 @@ void socket_widen(int fd)
         setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){WIDE_SOCKET_SIZE}, sizeof(int));
 }
 
-void pipe_widen(int fd)
+bool pipe_widen(int fd)
 {
     int size = fcntl(fd, F_GETPIPE_SZ);
     if (size > 0 && size < WIDE_PIPE_SIZE)
         fcntl(fd, F_SETPIPE_SZ, WIDE_PIPE_SIZE);
+    return size > 0;
 }
 
 bool is_becoming_large(uint64_t before, size_t added)

@@ -45,7 +45,7 @@ bool fd_write_some(int fd, Reader *head, Reader *body);
  * nothing to another kind of descriptor, or where the kernel refuses. A Unix socket's room costs
  * nothing until it is used, but a pipe's counts against its user: widen only one that is busy. */
 void socket_widen(int fd);
-void pipe_widen(int fd);
+bool pipe_widen(int fd); /* whether it is a pipe */
 
 enum {
     LARGE_STREAM = 1 << 20

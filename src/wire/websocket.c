@@ -16,6 +16,7 @@ enum {
     MASK_SIZE = 4,
     HEADER_MAX = 2 + 8 + MASK_SIZE,
     TLS_RECORD_MAX = 16 << 10,
+    LONG_MESSAGE = 16 << 10,
     IDLE_CAPACITY_MAX = 8 * CHUNK_SIZE,
 };
 
@@ -146,6 +147,19 @@ int message_take(MessageReader *reader, RawMessage *message)
     if (found == 0)
         drop_taken(reader);
     return found;
+}
+
+size_t message_take_start(MessageReader *reader, RawMessage *start)
+{
+    const Buffer *input = &reader->input;
+    if (reader->missing < LONG_MESSAGE || input->data[0] != (FINAL | OPCODE_BINARY))
+        return 0;
+    size_t header = 2 + length_bytes(input->data[1]);
+    *start = (RawMessage){OPCODE_BINARY, input->data + header, input->length - header};
+    if (!start->size)
+        return 0;
+    reader->taken = input->length;
+    return reader->missing;
 }
 
 void message_begin(Buffer *output, Opcode opcode, size_t size, bool masked)

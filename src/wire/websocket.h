@@ -43,6 +43,10 @@ size_t message_reader_appetite(const MessageReader *reader);
  * -1 with EMSGSIZE if the input breaks the limit, or with EPROTO if it breaks the protocol. */
 int message_take(MessageReader *reader, RawMessage *message);
 
+/* After message_take() gave 0: if a long binary message from a server has begun, takes what has
+ * come of it, and returns how many bytes are still to come. The caller keeps those from `input`. */
+size_t message_take_start(MessageReader *reader, RawMessage *start);
+
 /* Appends the header of a message whose `size` bytes the caller puts next. With `masked`, it ends
  * in a mask of zeroes, which leaves those bytes as they are. */
 void message_begin(Buffer *output, Opcode opcode, size_t size, bool masked);
