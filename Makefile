@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 0
 FUZZ_TARGETS ?=
 
 BUILD_PACKAGES := g++ libarchive-dev libglib2.0-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev \
-    libseccomp-dev libslirp-dev libsqlite3-dev libtomlplusplus-dev libwslay-dev libyaml-dev libzstd-dev meson \
+    libseccomp-dev libslirp-dev libsqlite3-dev libtomlplusplus-dev libyaml-dev libzstd-dev meson \
     libdeflate-dev libjpeg-dev libxcb-damage0-dev libxcb-shm0-dev libxcb-xtest0-dev x11proto-dev \
     nettle-dev ninja-build pkg-config zlib1g-dev $(if $(shell command -v npm),,npm) \
     $(if $(shell pkg-config --exists libcurl 2> /dev/null && echo yes),,libcurl4-gnutls-dev)

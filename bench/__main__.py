@@ -17,7 +17,7 @@ from pathlib import Path
 import hutch
 from hutch import Sandbox
 
-from . import bay, compilation, density, desktop, lifecycle, memory, peers, runner, vr
+from . import bay, compilation, density, desktop, lifecycle, memory, peers, runner, streams, vr
 from .docker import compare_with_docker_exec
 from .measure import DEFAULT_SETTINGS, NO_SPARES, Action, Contender, compare, process
 from .tools import compare_tools
@@ -85,6 +85,9 @@ class Bench:
                 Contender("env.run, through bash", partial(env.run, "true")),
             ]
             compare("Run `true` in a running sandbox, from Python", contenders, 400)
+
+    def streams(self) -> None:
+        streams.measure(self.program, self.scratch)
 
     def tools(self) -> None:
         compare_tools(self.program)
@@ -187,6 +190,7 @@ def main(programs: str, *wanted: str) -> None:
             bench.density,
             bench.compilation,
             bench.command,
+            bench.streams,
             bench.tools,
             bench.restore,
             bench.snapshot,

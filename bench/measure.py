@@ -27,6 +27,7 @@ class Contender:
     action: Action
     target: float | None = None
     before_turn: Action | None = None
+    before_run: Action | None = None
     share: float = 1  # of the runs, for one that is slow
     samples: list[float] = field(default_factory=list)
 
@@ -73,6 +74,8 @@ def take_turn(contender: Contender, runs: int, pause: float) -> None:
     for run in range(-min(WARM_UP, runs // 4), runs):
         if pause:
             time.sleep(pause)
+        if contender.before_run:
+            contender.before_run()
         start = time.perf_counter()
         contender.action()
         if run >= 0:

@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import termios
+import time
 from subprocess import PIPE
 
 import pytest
@@ -56,6 +57,20 @@ def test_much_data_flows_both_ways_at_once(hutch, box):
     result = hutch.cli("exec", box, "tee", "/dev/stderr", input=data, text=False)
     digests = {hashlib.sha256(each).digest() for each in (data, result.stdout, result.stderr)}
     assert len(digests) == 1
+
+
+def test_much_output_reaches_a_reader_that_pauses(hutch, box):
+    lines = b"".join(b"%d\n" % number for number in range(1, 1_500_001))
+    script = "seq 1500000 > lines; cat lines; echo between >&2; cat lines"
+    with started(
+        hutch, "exec", box, "-c", script, stdout=PIPE, stderr=subprocess.STDOUT
+    ) as process:
+        output = bytearray()
+        while piece := process.stdout.read(3_000_001):
+            output += piece
+            time.sleep(0.05)
+    assert output.replace(b"between\n", b"", 1) == 2 * lines
+    assert len(output) == 2 * len(lines) + len(b"between\n")
 
 
 def test_a_long_command_line_arrives_whole(hutch):

@@ -104,6 +104,13 @@ def test_ranges(box):
     assert box.read("sparse", offset=5 * 2**30 - 1) == b"\0end"
 
 
+def test_a_long_range(box):
+    data = random.Random(0).randbytes(MIB)
+    box.write("noise", data)
+    assert box.read("noise", offset=5, length=300_001) == data[5:300_006]
+    assert box.read("noise", offset=5) == data[5:]
+
+
 def test_a_file_that_tells_no_size_is_read_whole(box):
     assert box.read("/proc/version").decode() == box.sh("cat /proc/version")
 

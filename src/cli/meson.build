@@ -43,7 +43,6 @@ cli = declare_dependency(
       'transfer.c',
       'values.c',
       'verbs.c',
-      'websocket.c',
       'work.c',
     ),
     dependencies: common,

@@ -17,6 +17,5 @@ http = declare_dependency(
     auth,
     dependency('libmicrohttpd', version: '>= 0.9.75'),
     dependency('gnutls'),
-    cc.find_library('wslay'),
   ],
 )

@@ -15,3 +15,6 @@ typedef struct {
     ssize_t (*read)(void *context, void *data, size_t size);
     void *context;
 } Source;
+
+/* Reads `size` bytes, and fewer only at the end; or returns -1. */
+ssize_t source_fill(Source source, void *data, size_t size);

@@ -117,6 +117,23 @@ static void test_messages(void)
     }
 }
 
+static void test_a_mask_is_put_on_and_taken_off(void)
+{
+    static const char text[] = "longer than two words";
+    static const char mask[] = {1, 2, 4, 8};
+    MessageReader reader = {.from_client = true};
+    uint32_t word;
+    memcpy(&word, mask, sizeof word);
+    message_put(&reader.input, OPCODE_TEXT, text, sizeof text);
+    message_mask(&reader.input, sizeof text, word);
+    for (size_t i = 0; i < sizeof text; i++)
+        g_assert_cmpint(reader.input.data[6 + i], ==, text[i] ^ mask[i % 4]);
+    Message message;
+    g_assert_cmpint(message_take(&reader, &message), ==, 1);
+    g_assert_cmpmem(message.data, message.size, text, sizeof text);
+    message_reader_clear(&reader);
+}
+
 static void test_lengths_take_the_shortest_form(void)
 {
     static const struct {
@@ -145,6 +162,7 @@ int main(int argc, char **argv)
     g_test_add_func("/http/bodies", test_bodies);
     g_test_add_func("/http/early-answer", test_early_answer_ends_an_upload);
     g_test_add_func("/websocket/messages", test_messages);
+    g_test_add_func("/websocket/masks", test_a_mask_is_put_on_and_taken_off);
     g_test_add_func("/websocket/lengths", test_lengths_take_the_shortest_form);
     return g_test_run();
 }
