@@ -15,7 +15,6 @@ puppets = declare_dependency(
     dependencies: common,
   ),
   include_directories: '.',
-  link_args: '-Wl,--defsym=page_evaluate=abort', # which nothing here calls
   dependencies: [daemon, net_link, glib, jansson],
 )
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "control/browser/program/element.h"
 #include "control/browser/program/tabs.h"
 
 enum {
@@ -33,6 +34,13 @@ void puppet_free(Puppet *puppet)
     puppet->sandbox->machine = NULL;
     sandbox_unref(puppet->sandbox);
     g_free(puppet);
+}
+
+/* Only for the linker: a puppet's page has no scripts. */
+json_t *page_evaluate(G_GNUC_UNUSED Tab *tab, G_GNUC_UNUSED const char *script,
+                      G_GNUC_UNUSED GError **error)
+{
+    g_assert_not_reached();
 }
 
 Browser *browser_open(void)
