@@ -37,8 +37,13 @@ def test_a_hard_limit_fails_the_write_and_loses_nothing(new_hutch):
         env.run("while mkdir d$((++n)); do :; done")
         with pytest.raises(DiskFull):
             env.files.write_bytes("more", bytes(1 << 20))
+        env.run("sync big")
+        assert 16 << 20 < hutch.json("gc")["sandboxes"] <= 33 << 20
         env.stop()
-        assert hutch.json("gc")["sandboxes"] > 16 << 20
+        assert 16 << 20 < hutch.json("gc")["sandboxes"] <= 33 << 20
+        assert (
+            hutch.api("GET", f"/v1/usage?sandboxes={env.id}")[1]["usage"][env.id]["disk"] > 16 << 20
+        )
         eventually(lambda: len(traces(hutch)) == 1)
         saved = env.snapshot()
         env.start()
@@ -71,6 +76,17 @@ def test_a_soft_limit_stops_the_sandbox_until_it_is_tidied(anyone):
         assert env.run("sleep 1.2 && rm big && sleep 1.2").returncode == 0
         with pytest.raises(DiskFull):
             env.run("head -c 20M /dev/zero > /.hutch/run/big; sleep 60")
+
+
+def test_one_that_is_above_its_soft_limit_can_be_tidied_under_a_later_daemon(new_hutch):
+    hutch = new_hutch("user").start()
+    with hutch.sandbox(disk="16MiB", network="offline") as env:
+        with pytest.raises(DiskFull):
+            env.run("head -c 20M /dev/zero > big; sleep 60")
+        hutch.kill()
+        hutch.start()
+        env.start()
+        assert env.run("sleep 1.5 && rm big").returncode == 0
 
 
 def test_past_the_most_sandboxes_the_next_is_refused(new_hutch):

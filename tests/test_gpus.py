@@ -12,6 +12,7 @@ import pytest
 
 from harness import ROOT, Hutch
 from hutch import GPU, InvalidArgument, ResourceUnavailable, UnsupportedFeature
+from test_nested_docker import wide
 
 HAS_GPU = Path("/dev/nvidiactl").exists()
 LOAD = "python3 -c \"import ctypes; print(ctypes.CDLL('libcuda.so.1').nvmlShutdown())\""
@@ -161,6 +162,15 @@ def test_what_cannot_be_had_is_refused(host, options, kind, words):
 def test_its_memory_cannot_be_saved(host):
     with host.sandbox(gpu=True) as env, pytest.raises(UnsupportedFeature, match="it has a GPU"):
         env.snapshot(state="memory")
+
+
+def test_one_that_may_run_containers_holds_its_gpu_too(host):
+    with wide(host, gpu="A10") as env:
+        assert devices(env) == ["nvidia-uvm", "nvidia0", "nvidiactl"]
+        assert env.run(LOAD).stdout == "0\n"
+        assert "Read-only" in env.run("echo > /.hutch/gpu/libcuda.so.1").stderr
+        with pytest.raises(ResourceUnavailable, match="leased to another sandbox"):
+            env.fork()
 
 
 def test_other_providers_and_users_get_none(host):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, Hutch, eventually
-from hutch import Conflict, InvalidArgument, Mount, Sandbox, UnsupportedFeature
+from hutch import Conflict, InvalidArgument, Mount, ResourceUnavailable, Sandbox, UnsupportedFeature
 from network_world import PRIVATE, PUBLIC, WEB_PORT, World
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="CRIU needs root")
@@ -342,6 +342,17 @@ def test_what_a_restore_cannot_do_is_refused(hutch, env, mounts):
         hutch.sandbox(snapshot="warm")
     hutch.assert_nothing_is_left()
     hutch.cli("run", "--from", "warm", "--files-only", "--memory", "1GiB", "--", "true")
+
+
+def test_a_full_host_is_not_blamed_on_the_memory(hutch, env):
+    snapshot = env.snapshot(state="memory")
+    hutch.configure(sandbox={"max_total": 1})
+    try:
+        with pytest.raises(ResourceUnavailable, match="max_total") as refusal:
+            hutch.sandbox(snapshot=snapshot)
+    finally:
+        hutch.configure()
+    assert "--files-only" not in str(refusal.value)
 
 
 def test_a_session_starts_from_the_files(hutch, env):

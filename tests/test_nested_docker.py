@@ -17,6 +17,7 @@ from docker_engine import busybox_root
 from harness import JOIN, Hutch, eventually
 from hutch import Forbidden, InvalidArgument, Mount, UnsupportedFeature
 from network_world import HOST, OTHER_PUBLIC, PRIVATE, PUBLIC, RESOLVER, World
+from test_capacity import FILL, can_loop
 from test_isolation import attempt, number_of
 from test_limits import ALLOCATE, FORK, needing
 from test_network import NO_PROXY
@@ -304,6 +305,46 @@ def test_an_export_is_refused_rather_than_losing_the_containers(hutch, tmp_path)
     with wide(hutch) as env:
         refused = hutch.cli("export", env.snapshot().id, tmp_path / "out.tar", check=False)
     assert refused.returncode == 125 and "docker save" in refused.stderr
+
+
+def test_its_memory_is_refused_before_criu_is_fetched(new_hutch):
+    hutch = new_hutch().start()
+    with wide(hutch) as env, pytest.raises(UnsupportedFeature, match="lets it run containers"):
+        env.snapshot(state="memory")
+    assert not list(hutch.home.glob("logs/builds/*"))
+
+
+@can_loop
+def test_containers_are_within_a_hard_disk_limit(hutch):
+    with wide(hutch, disk="32MiB") as env:
+        assert "No space left" in env.run(FILL.format("/var/lib/docker/large")).stderr
+        sh(env, "truncate -s 1M /var/lib/docker/large")
+        env.stop()
+        with env.fork()[0] as copy:
+            assert copy.files.stat("/var/lib/docker/large").size == 1 << 20
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_offered", "refusal"),
+    [
+        ({"template": "host"}, False, "sandbox.containers"),
+        ({"template": "builtin:docker@1"}, False, "has not been prepared"),
+        ({"template": "host", "containers": "everyone"}, True, "has not been prepared"),
+    ],
+)
+def test_what_a_user_is_offered_and_may_choose(new_hutch, settings, is_offered, refusal):
+    hutch = new_hutch(config={"sandbox": settings, "computer_use": {"admins": ["alice"]}})
+    needing(hutch.start(), "process limit")
+    token = hutch.cli("token", "create", "--user", "alice").stdout.strip()
+    url = hutch.cli("serve", "--detach", "--listen", "0").stdout.strip()
+
+    def ask(path, *more):
+        command = ["curl", "-s", "--noproxy", "*", "--oauth2-bearer", token, *more, url + path]
+        return subprocess.check_output(command, text=True)
+
+    profiles = ask("/bay/v1/profiles")
+    assert '"coding"' in profiles and ('"docker"' in profiles) == is_offered
+    assert refusal in ask("/v1/sessions/chat", "--json", '{"template": "docker"}')
 
 
 @pytest.fixture(scope="module")

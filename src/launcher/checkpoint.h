@@ -1,4 +1,5 @@
-/* A sandbox's processes as CRIU's images, and back. Both need root. */
+/* A sandbox's processes as CRIU's images, and back. Both need root, and a guest that cannot mount.
+ */
 #pragma once
 
 #include "launcher/worker.h"

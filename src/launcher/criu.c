@@ -21,9 +21,8 @@
 
 #define PROGRAM "/usr/sbin/criu"
 #define LOG "log"
-#define FINDINGS                                                                                   \
-    "criu.kdat" /* what it has probed of the kernel, which takes longer than a dump                \
-                 */
+/* What it has probed of the kernel, which takes longer than a dump. */
+#define FINDINGS "criu.kdat"
 
 enum {
     PATIENCE_MINUTES = 10,

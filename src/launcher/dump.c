@@ -1,10 +1,8 @@
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "launcher/checkpoint.h"
-#include "launcher/confine.h"
 #include "launcher/criu.h"
 #include "launcher/mountinfo.h"
 #include "launcher/proc.h"
@@ -12,15 +10,6 @@
 #include "wire/fd.h"
 
 #define FREEZER CRIU_SCRATCH "/freezer"
-
-/* A guest that can mount could show CRIU any filesystem, under any name. */
-static bool check_confined(pid_t init, GError **error)
-{
-    g_autofree char *bound = proc_status(init, "CapBnd", error);
-    return bound && (!(g_ascii_strtoull(bound, NULL, 16) & CAPABILITY(SYS_ADMIN)) ||
-                     fail(error, ERROR_UNSUPPORTED,
-                          "its policy lets it run containers, whose namespaces CRIU cannot save"));
-}
 
 /* CRIU binds the name that the guest can reach again, and a copy is reached by that. */
 static bool check_socket(const char *folder, GError **error)
@@ -120,8 +109,8 @@ bool order_dump(const Worker *worker, GError **error)
     g_strv_builder_add_many(criu.arguments, tree, "--leave-running", "--freeze-cgroup=" FREEZER,
                             "--ghost-limit=1G", "--skip-in-flight", NULL);
     declare_watched_places(&criu);
-    return init > 0 && check_confined(init, error) && check_socket(order.folder, error) &&
-           declare_mounts(&criu, init, error) && lend_namespaces(&criu, init, error) &&
+    return init > 0 && check_socket(order.folder, error) && declare_mounts(&criu, init, error) &&
+           lend_namespaces(&criu, init, error) &&
            mounts_add(&criu.mounts, mount_copy(AT_FDCWD, order.freezer, 0), FREEZER, error) &&
            dump(&criu, error) && pid_of_pidfd(worker->taken, error) > 0 &&
            give_away(order.images, &worker->ids, error) &&

@@ -174,6 +174,16 @@ static Blueprint *blueprint_by_recipe(Preparer *preparer, Provider *provider, co
                : NULL;
 }
 
+/* A name that is taken, or a host that is full, would stop a start from the files too. */
+static void advise_on_snapshot(bool with_memory, GError **error)
+{
+    ErrorKind kind = error_kind(*error);
+    if (kind == ERROR_SETUP)
+        g_prefix_error(error, "the snapshot starts only with --no-services (services=False): ");
+    else if (with_memory && kind != ERROR_CONFLICT && kind != ERROR_EXHAUSTED)
+        memory_offer_files(error);
+}
+
 Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
                               SandboxOptions *options, Keeping keeping, Wait wait, GError **error)
 {
@@ -206,9 +216,7 @@ Sandbox *sandbox_from_options(Preparer *preparer, const Principal *principal,
         options->seat, memory};
     Sandbox *sandbox =
         sandbox_create(preparer->registry, provider, blueprint, lifetime, wait, error);
-    if (!sandbox && memory && error && error_kind(*error) != ERROR_CONFLICT)
-        memory_offer_files(error);
-    if (!sandbox && options->snapshot && error && error_kind(*error) == ERROR_SETUP)
-        g_prefix_error(error, "the snapshot starts only with --no-services (services=False): ");
+    if (!sandbox && options->snapshot && error)
+        advise_on_snapshot(memory != NULL, error);
     return sandbox;
 }

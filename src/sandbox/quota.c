@@ -27,10 +27,10 @@ static bool look_after(Sandbox *sandbox, int64_t ms, GError **error)
     return sandbox->quota.watch != 0;
 }
 
-static bool stop_for_excess(Sandbox *sandbox, uint64_t size, GError **error)
+static bool stop_for_excess(Sandbox *sandbox, GError **error)
 {
     g_mutex_lock(&sandbox->mutex);
-    sandbox->quota.excess = size;
+    sandbox->quota.was_passed = true;
     g_mutex_unlock(&sandbox->mutex);
     g_message("sandbox %s is stopped, as it has passed its disk limit", sandbox->id);
     return sandbox_halt(sandbox, !sandbox->owner, error);
@@ -58,24 +58,33 @@ static void look(void *pointer)
         sandbox->quota.grace = MIN(sandbox->quota.grace, size + SLACK);
     }
     uint64_t allowed = MAX(sandbox->blueprint->machine.resources.disk, sandbox->quota.grace);
-    if (!(size > allowed ? stop_for_excess(sandbox, size, &error)
-                         : look_after(sandbox, rest, &error)))
+    if (!(size > allowed ? stop_for_excess(sandbox, &error) : look_after(sandbox, rest, &error)))
         g_warning("cannot keep the disk limit of sandbox %s: %s", sandbox->id, error->message);
 }
 
 bool watch_disk(Sandbox *sandbox, GError **error)
 {
-    g_mutex_lock(&sandbox->mutex);
-    sandbox->quota.grace = sandbox->quota.excess ? sandbox->quota.excess + SLACK : 0;
-    sandbox->quota.excess = 0;
-    g_mutex_unlock(&sandbox->mutex);
     sandbox->quota.cpu = -1;
     return !is_polled(sandbox) || look_after(sandbox, REST_MIN_MS, error);
 }
 
+/* It is measured anew, as it wrote on between the last look and its stop. */
+bool watch_disk_again(Sandbox *sandbox, GError **error)
+{
+    g_mutex_lock(&sandbox->mutex);
+    sandbox->quota.was_passed = false;
+    g_mutex_unlock(&sandbox->mutex);
+    uint64_t size = 0;
+    bool is_above = is_polled(sandbox) &&
+                    sandbox->provider->written(sandbox->machine, &size, NULL) &&
+                    size > sandbox->blueprint->machine.resources.disk;
+    sandbox->quota.grace = is_above ? size + SLACK : 0;
+    return watch_disk(sandbox, error);
+}
+
 bool quota_check(const Sandbox *sandbox, GError **error)
 {
-    if (sandbox->state != SANDBOX_STOPPED || !sandbox->quota.excess)
+    if (sandbox->state != SANDBOX_STOPPED || !sandbox->quota.was_passed)
         return true;
     g_autofree char *limit = format_size(sandbox->blueprint->machine.resources.disk);
     return fail(error, ERROR_DISK_FULL,

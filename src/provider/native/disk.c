@@ -69,6 +69,23 @@ bool disk_unmount(const Native *native, const char *handle, bool durably, GError
                                            order(native, ORDER_UNMOUNT_DISK, handle, error));
 }
 
+uint64_t disk_size_unmounted(const Native *native, const char *handle)
+{
+    struct stat image;
+    return fstatat(native->disks, handle, &image, 0) == 0 && !is_mounted(native, handle)
+               ? (uint64_t)image.st_blocks * S_BLKSIZE
+               : 0;
+}
+
+uint64_t disks_size_unmounted(const Native *native)
+{
+    uint64_t size = 0;
+    auto_dir *dir = dir_open(native->disks, ".");
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));)
+        size += disk_size_unmounted(native, entry->d_name);
+    return size;
+}
+
 void disk_remove(const Native *native, const char *handle)
 {
     unlinkat(native->disks, handle, 0);

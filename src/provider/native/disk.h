@@ -17,4 +17,8 @@ bool disk_mount(const Native *native, const char *handle, GError **error);
 /* With `durably`, its files are then in the image. */
 bool disk_unmount(const Native *native, const char *handle, bool durably, GError **error);
 
+/* The bytes that a walk of its folder, or of all sandboxes' folders, would miss. */
+uint64_t disk_size_unmounted(const Native *native, const char *handle);
+uint64_t disks_size_unmounted(const Native *native);
+
 void disk_remove(const Native *native, const char *handle);

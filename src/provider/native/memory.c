@@ -19,6 +19,10 @@ bool memory_check(Provider *provider, const MachineSpec *spec, GError **error)
 {
     if (spec->resources.gpu.need == GPU_WANTED)
         return fail(error, ERROR_UNSUPPORTED, "it has a GPU, whose state CRIU cannot reach");
+    /* Its guest could also show CRIU any filesystem, under any name. */
+    if (spec->policy.containers)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "its policy lets it run containers, whose namespaces CRIU cannot save");
     if (geteuid() != 0)
         return fail(error, ERROR_UNSUPPORTED, "CRIU needs root, and hutchd does not run as root");
     if (access("/proc/sys/kernel/ns_last_pid", F_OK) < 0)
