@@ -161,6 +161,26 @@ def test_what_a_process_holds_is_restored(hutch, source):
     assert python(source, "far.recv(99), view[:6]") == repr((b"in flight", b"shared"))
 
 
+def test_what_commands_left_behind_is_restored(hutch, env):
+    listing = "ps -C sleep -o pid=,ppid=,args="
+    quiet = "exec >/dev/null 2>&1;"
+    # With so many processes, an id takes another byte in CRIU's images.
+    sh(env, f"{quiet} sleep 1001 & for n in {{1..150}}; do env true; done; sleep 1002 &")
+    sh(env, f"{quiet} set -m; (sleep 1003; true) | sleep 1004 &")
+    sh(env, f"{quiet} setsid --fork sh -c 'sleep 1005 &'")
+    with env.exec("(sleep 1006 &); exec sleep 1007", background=True) as leader:
+        pass
+    eventually(lambda: len(sh(env, listing).splitlines()) == 7)
+    before = sh(env, listing).splitlines()
+    with hutch.sandbox(snapshot=env.snapshot(state="memory")) as copy:
+        with hutch.sandbox(snapshot=copy.snapshot(state="memory")) as second:
+            assert sh(second, listing).splitlines() == sh(copy, listing).splitlines() == before
+        with copy.attach(leader.id) as process:
+            process.kill()
+        others = [line for line in before if not line.endswith(("1006", "1007"))]
+        eventually(lambda: sh(copy, listing).splitlines() == others)
+
+
 @pytest.fixture
 def mounts(hutch, tmp_path):
     for name in ("in", "out"):

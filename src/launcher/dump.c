@@ -5,6 +5,7 @@
 #include "launcher/checkpoint.h"
 #include "launcher/criu.h"
 #include "launcher/mountinfo.h"
+#include "launcher/orphans.h"
 #include "launcher/proc.h"
 #include "launcher/root.h"
 #include "wire/fd.h"
@@ -113,6 +114,7 @@ bool order_dump(const Worker *worker, GError **error)
            lend_namespaces(&criu, init, error) &&
            mounts_add(&criu.mounts, mount_copy(AT_FDCWD, order.freezer, 0), FREEZER, error) &&
            dump(&criu, error) && pid_of_pidfd(worker->taken, error) > 0 &&
+           orphans_give_sessions(order.images, error) &&
            give_away(order.images, &worker->ids, error) &&
            answer_done(worker->socket, -1, 0, error);
 }

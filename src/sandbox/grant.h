@@ -1,6 +1,5 @@
 /* Who gets a template that takes more from the host than others do: its programs, a GPU, or the
- * wider policy for containers. A user gets such a one only as a default that the operator has set.
- */
+ * wider policy for containers. A user gets such a one only as the operator's default. */
 #pragma once
 
 #include "sandbox/registry.h"
