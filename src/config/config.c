@@ -12,7 +12,7 @@ static bool read_template(const Field *field, json_t *value, void *member, GErro
     if (!read_string(field, value, member, error))
         return false;
     const char *text = *(char **)member;
-    return g_path_is_absolute(text) || (*text && !strpbrk(text, "/\\. ")) ||
+    return g_path_is_absolute(text) || (*text && !strpbrk(text, "\\. ~")) ||
            fail(error, ERROR_INVALID, "\"%s\" is neither a built-in's name nor an absolute path",
                 text);
 }

@@ -14,6 +14,7 @@ executable(
     'mounts.c',
     'nesting.c',
     'network.c',
+    'orphans.c',
     'proc.c',
     'restore.c',
     'root.c',

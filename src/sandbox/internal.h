@@ -45,7 +45,7 @@ struct Sandbox {
         WatchId watch;
         int64_t cpu;     /* what it had used when it was last measured */
         uint64_t grace;  /* what it may have although that is past its limit */
-        uint64_t excess; /* what it was stopped for having, or 0; needs both locks to change */
+        bool was_passed; /* and so it is stopped; needs both locks to change */
     } quota;
 
     bool listed, is_counted; /* under the registry's lock */
@@ -88,9 +88,11 @@ Chore sandbox_chore(Sandbox *sandbox, void (*run)(void *sandbox));
 bool capacity_take(Sandbox *sandbox, bool regardless, GError **error);
 void capacity_return(Sandbox *sandbox);
 
-/* quota.c: the first under `changing`, once the sandbox runs. The second, under either lock, fails
- * if the limit is why it is stopped. */
+/* quota.c: the first two under `changing`, once the sandbox runs. The second is for a start, after
+ * which it may stay above its limit to tidy up. The last, under either lock, fails if the limit is
+ * why it is stopped. */
 bool watch_disk(Sandbox *sandbox, GError **error);
+bool watch_disk_again(Sandbox *sandbox, GError **error);
 bool quota_check(const Sandbox *sandbox, GError **error);
 
 /* sandbox.c: under `changing`. */

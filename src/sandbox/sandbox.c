@@ -243,7 +243,7 @@ static bool boot(Sandbox *sandbox, bool *booted, GError **error)
     *booted = true;
     sandbox->lacks_services = false;
     change_state(sandbox, SANDBOX_RUNNING);
-    return watch_exit(sandbox, error) && watch_disk(sandbox, error);
+    return watch_exit(sandbox, error) && watch_disk_again(sandbox, error);
 }
 
 bool sandbox_start(Sandbox *sandbox, Wait wait, GError **error)

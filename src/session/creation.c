@@ -1,6 +1,7 @@
 #include "session/creation.h"
 
 #include "base/text.h"
+#include "sandbox/grant.h"
 
 static bool is_built_in(Preparer *preparer, const char *name)
 {
@@ -19,14 +20,9 @@ static bool take_template(Session *session, const char *name, GError **error)
         return fail(error, ERROR_NOT_FOUND, "there is no built-in template \"%.200s\"", name);
     g_autoptr(Template) template =
         prepare_template(session->sessions->preparer, &(Recipe){(char *)name}, error);
-    if (!template)
+    if (!template || (!session->caller->principal.by_operator &&
+                      !grant_check_choice(session->config, template, error)))
         return false;
-    const char *privilege = template_privilege(template);
-    if (privilege && !session->caller->principal.by_operator &&
-        g_strcmp0(session->config->sandbox.template, name) != 0)
-        return fail(error, ERROR_FORBIDDEN,
-                    "the template \"%s\" %s, so a user gets it only where it is sandbox.template",
-                    name, privilege);
     text_replace(&session->options.recipe.template, name);
     session->options.prepare = false;
     return true;

@@ -236,10 +236,3 @@ Template *template_load(const char *builtins, const char *reference, const char 
     g_autofree char *message = text_escape(failure->message, "");
     return fail_null(error, kind == ERROR_NO_SUCH_FILE ? ERROR_NOT_FOUND : kind, "%s", message);
 }
-
-const char *template_privilege(const Template *template)
-{
-    if (template->installation == INSTALLATION_HOST)
-        return "shows the host's files";
-    return template->resources.gpu.need == GPU_WANTED ? "takes a GPU" : NULL;
-}

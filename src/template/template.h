@@ -47,6 +47,3 @@ Template *template_load(const char *builtins, const char *reference, const char 
 
 /* The names of the built-ins, sorted. */
 char **template_list(const char *builtins);
-
-/* What it takes from the host that only the operator may give, such as "takes a GPU"; or NULL. */
-const char *template_privilege(const Template *template);

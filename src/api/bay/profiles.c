@@ -1,13 +1,14 @@
 /* A profile is a built-in template, or the operator's default. None is a path from a caller. */
 
 #include "api/bay/internal.h"
+#include "sandbox/grant.h"
 
 static Template *load(const Api *api, const char *template, GError **error)
 {
     return template_load(api->preparer->builtins, template, NULL, error);
 }
 
-/* The host's own programs are shown only where the operator has made them the default. A member has
+/* What needs a grant is offered only where the operator has made it the default. A member has
  * only that, since another template may have more memory, or a network that the default lacks. */
 static char **list_profiles(const Request *request, const Config *config)
 {
@@ -18,7 +19,7 @@ static char **list_profiles(const Request *request, const Config *config)
     g_strv_builder_add(profiles, BAY_DEFAULT_PROFILE);
     for (char **name = names; may_choose && *name; name++) {
         g_autoptr(Template) template = load(api, *name, NULL);
-        if (template && !template_privilege(template))
+        if (template && grant_is_needless(config, template))
             g_strv_builder_add(profiles, *name);
     }
     return g_strv_builder_end(profiles);

@@ -331,7 +331,10 @@ bool machine_written(Machine *machine, uint64_t *size, GError **error)
     const NativeMachine *self = (const NativeMachine *)machine;
     /* A guest can write beside its upper folder too. */
     TreeOrder order = {(char *[]){self->folder, NULL}};
-    return launcher_tree(self->native->store->launcher, ORDER_MEASURE, &order, size, error);
+    if (!launcher_tree(self->native->store->launcher, ORDER_MEASURE, &order, size, error))
+        return false;
+    *size += disk_size_unmounted(self->native, machine->handle);
+    return true;
 }
 
 bool machine_capture(Machine *machine, Draft *draft, bool last, GError **error)

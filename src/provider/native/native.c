@@ -1,6 +1,7 @@
 #include "provider/native/native.h"
 
 #include "provider/native/containers.h"
+#include "provider/native/disk.h"
 #include "provider/native/doctor.h"
 #include "provider/native/gpus.h"
 #include "provider/native/machine.h"
@@ -95,8 +96,12 @@ static void idle(Provider *provider)
 
 static bool measure(Provider *provider, uint64_t *size, GError **error)
 {
-    TreeOrder order = {(char *[]){MACHINES_FOLDER "/.", DISKS_FOLDER "/.", NULL}};
-    return launcher_tree(((Native *)provider)->store->launcher, ORDER_MEASURE, &order, size, error);
+    const Native *native = (const Native *)provider;
+    TreeOrder order = {(char *[]){MACHINES_FOLDER "/.", NULL}};
+    if (!launcher_tree(native->store->launcher, ORDER_MEASURE, &order, size, error))
+        return false;
+    *size += disks_size_unmounted(native);
+    return true;
 }
 
 static void native_close(Provider *provider)
