@@ -5,7 +5,7 @@ enum {
     WINDOW_SIZE_MAX = 4096,
 };
 
-const Peer desktop_peer = {"desktop", DESKTOP_PORT};
+const Peer desktop_peer = {"desktop", DESKTOP_PORT, "its X server may hang"};
 
 bool link_act(Sandbox *sandbox, const Act *act, const Script *script, Report *report,
               GBytes **picture, Wait wait, GError **error)

@@ -1,7 +1,7 @@
 /* hutchd's side of protocol.h. */
 #pragma once
 
-#include "control/desktop/peer.h"
+#include "control/desktop/pictures.h"
 #include "control/desktop/script.h"
 
 extern const Peer desktop_peer;

@@ -1,15 +1,18 @@
 #include "control/gamepad/gamepad.h"
 
 #include "control/gamepad/names.h"
-#include "sandbox/conversation.h"
+#include "control/peer.h"
 
 #define SERVICE "hutch-gamepad"
 #define LIBRARY GUEST_FOLDER "/gamepad.so"
 
 enum {
-    HOLD_DEFAULT_MS = 200,
-    PATIENCE_MS = 10000,
+    HOLD_DEFAULT_MS = 200
 };
+
+_Static_assert(GAMEPAD_HOLD_MAX_MS * 2 < PEER_PATIENCE_MS, "an action is answered when it is over");
+
+static const Peer gamepad = {"gamepad", GAMEPAD_PORT, "the service " SERVICE " may hang"};
 
 /* Ours comes last, since it passes no call on to a later library. */
 static void add_variables(Blueprint *blueprint)
@@ -46,19 +49,11 @@ static bool exchange(const ControlCall *call, GamepadMessage type, const Gesture
                      PadReport *report, GError **error)
 {
     g_autoptr(Conversation) link =
-        conversation_open(call->sandbox, REQUEST_CONNECT, process_request_members,
-                          &(ProcessRequest){.first = GAMEPAD_PORT},
-                          wait_at_most(call->wait, PATIENCE_MS + gesture->hold), error);
-    if (!link)
-        return false;
+        peer_ask(&gamepad, call->sandbox, type, gesture, sizeof *gesture, call->wait, error);
     Frame frame;
-    if (!conversation_expect(link, MESSAGE_OK, NULL, error) ||
-        !(channel_send_frame(&link->channel, type, gesture, sizeof *gesture) ||
-          fail_errno(error, "cannot send")) ||
-        !conversation_next(link, &frame, error))
-        return fail_prefix(error, "no answer from the service " SERVICE
-                                  ", which `hutch stop` and `hutch start` bring back: ");
-    if (frame.type != GAMEPAD_REPORT || frame.payload.left != sizeof *report)
+    if (!peer_expect(&gamepad, link, GAMEPAD_REPORT, &frame, error))
+        return false;
+    if (frame.payload.left != sizeof *report)
         return fail_protocol(error);
     reader_take(&frame.payload, report, sizeof *report);
     return true;

@@ -1,7 +1,7 @@
 #include "control/vr/vr.h"
 
 #include "base/units.h"
-#include "control/desktop/peer.h"
+#include "control/desktop/pictures.h"
 #include "control/vr/config.h"
 #include "control/vr/state.h"
 
@@ -13,7 +13,8 @@ enum {
     FRAMES = 2,
 };
 
-static const Peer headset = {"headset", VR_PORT};
+static const Peer headset = {"headset", VR_PORT,
+                             "another call may be waiting for a frame, or its X server may hang"};
 static const Field no_fields[] = {{0}};
 static const char *const eyes[] = {"both", "left", "right", NULL};
 

@@ -1,9 +1,7 @@
-/* A program in the sandbox that shows an X display: hutch-desktop or hutch-vr. Each call has a
- * connection of its own, and trusts no answer. */
+/* A control's program in the sandbox, on a port of its loopback. Each call has a connection of its
+ * own, and trusts no answer. */
 #pragma once
 
-#include "control/control.h"
-#include "control/desktop/protocol.h"
 #include "sandbox/conversation.h"
 
 enum {
@@ -13,11 +11,8 @@ enum {
 typedef struct {
     const char *name; /* for messages */
     uint16_t port;
+    const char *delay; /* what may keep it from answering */
 } Peer;
-
-/* By Format. The names end with NULL. */
-extern const char *const format_names[];
-extern const char *const format_media_types[FORMAT_NONE + 1];
 
 /* Connects, and sends the frames of `request`. */
 Conversation *peer_open(const Peer *peer, Sandbox *sandbox, Buffer *request, Wait wait,
@@ -37,10 +32,5 @@ bool peer_next(const Peer *peer, Conversation *link, Frame *frame, GError **erro
 /* Fails unless the next frame has this type. A NULL `link` has set the error already. */
 bool peer_expect(const Peer *peer, Conversation *link, uint32_t type, Frame *frame, GError **error);
 
-/* The bytes that follow a report. */
-bool peer_receive_picture(const Peer *peer, Conversation *link, const Report *report, Format format,
-                          GBytes **picture, GError **error);
-
-/* The methods of these names. */
-bool peer_start_recording(const Peer *peer, const ControlCall *call, GError **error);
-bool peer_stop_recording(const Peer *peer, const ControlCall *call, GError **error);
+/* The bytes that follow the last frame. The caller bounds `size`. */
+GBytes *peer_read(const Peer *peer, Conversation *link, size_t size, GError **error);
