@@ -7,7 +7,9 @@ import json
 import re
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -189,6 +191,11 @@ def test_numbered_axes_are_a_plain_joysticks(pad):
     assert pad.state() == GamepadState(["right", "up"], axes, 0)
 
 
+def test_an_axis_may_be_a_number_of_numpys(pad):
+    pad.hold(axes={"lx": SimpleNamespace(tolist=lambda: 0.5)})
+    assert pad.state().axes["lx"] == 0.5
+
+
 def test_a_program_without_sdl_sees_an_event_device(bare, pad):
     with running(bare, "stdbuf -oL evtest /dev/input/event0", "Testing") as output:
         pad.action(["b"], {"ly": -1}, hold=0)
@@ -241,6 +248,15 @@ def test_a_press_ends_with_its_caller_or_with_hutchd(new_hutch):
         hutch.kill()
     again = Sandbox.connect(env.id, home=hutch.start().home)
     assert again.gamepad.state().buttons == ["x"]
+
+
+def test_a_stop_during_a_press_is_no_crash(hutch):
+    with hutch.sandbox(template=TEMPLATE) as env, ThreadPoolExecutor() as threads:
+        press = threads.submit(env.gamepad.press, "a", hold=10)
+        eventually(lambda: env.gamepad.state().buttons)
+        env.stop()
+        with pytest.raises(SandboxError, match="stopped or deleted meanwhile"):
+            press.result()
 
 
 def test_services_snapshots_and_restarts_have_the_pad(hutch, tmp_path):

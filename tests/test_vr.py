@@ -7,13 +7,16 @@ import io
 import json
 import math
 import re
+import struct
+import subprocess
 import time
 
 import pytest
 from PIL import Image, ImageChops
 
 from harness import ROOT, eventually
-from hutch import AsyncSandbox, InvalidArgument, Sandbox, SandboxTimeout, SetupError
+from hutch import AsyncSandbox, InvalidArgument, Sandbox, SandboxError, SandboxTimeout, SetupError
+from test_desktop import IMPOSTOR, report
 
 BARE = ROOT / "tests/bare-headset.toml"
 HELLO = "hello_xr -g Vulkan2 <> <(:)"  # it ends when its stdin does
@@ -21,6 +24,7 @@ WIDTH, HEIGHT = 160, 180
 FOCAL = WIDTH / 2 / math.tan(math.radians(85 / 2))  # pixels
 EYES_APART = 0.063
 PATIENCE = 60
+DATA, SIGHT = 102, 500  # types of frame
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +125,33 @@ def test_poses_outlive_hutchd(new_hutch):
     hutch.cli("control", "kept", "vr", "action", '{"action": {"left": {"b_touch": true}}}')
     hutch.kill()
     assert json.loads(hutch.cli("control", "kept", "vr", "state").stdout)["left"]["b_touch"]
+
+
+def frame(kind, payload):
+    return struct.pack("<2I", len(payload), kind) + payload
+
+
+def test_nothing_that_the_guest_says_is_trusted(hutch):
+    def told(answer, method):
+        impostor = env.exec(["python3", "-c", IMPOSTOR.replace("5899", "5891"), answer.hex()])
+        impostor.stdout.readline()
+        try:
+            return method()
+        finally:
+            impostor.wait()
+
+    sight = frame(SIGHT, struct.pack("<I3QI", 0, *[2**64 - 1] * 3, 0))
+    with hutch.sandbox(template=BARE, services=False) as env:
+        for answer, method in [
+            (frame(SIGHT, b"short"), env.vr.observe),
+            (sight + sight, env.vr.observe),
+            (sight + report(1 << 16, 1 << 16, 12), env.vr.step),
+            (frame(DATA, bytes(375)), env.vr.state),
+        ]:
+            with pytest.raises(SandboxError, match="makes no sense"):
+                told(answer, method)
+        no_numbers = frame(DATA, b"\xff" * 376)
+        assert told(no_numbers, env.vr.state)["head"]["position"] == [None] * 3
 
 
 def test_only_a_headset_has_its_tools(hutch, env, bare):
@@ -255,12 +286,12 @@ def test_a_recording_has_each_action_and_its_picture(vr, tmp_path):
 
 
 @pytest.mark.coding
-def test_programs_come_and_go(coding):
+def test_programs_on_vulkan_and_opengl_come_and_go(coding, tmp_path):
     def switches():
         return env.run("grep ctxt /proc/$(pgrep -x vr)/status", check=True).stdout
 
-    def play(x):
-        program = env.exec(HELLO)
+    def play(x, command=HELLO):
+        program = env.exec(command)
         env.vr.step({"right": held_at(0.2)}, PATIENCE, frames=5)
         assert faces(env.vr.step({"right": held_at(x)}, PATIENCE)) == faces_for(x)
         return program
@@ -284,4 +315,9 @@ def test_programs_come_and_go(coding):
         env.run("kill -KILL $(pgrep monado)", check=True)
         program.kill()
         eventually(has_no_frame)
-        play(0)
+        library = tmp_path / "mode.so"
+        subprocess.run(
+            ["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/vr/mode.c"], check=True
+        )
+        env.files.upload(library, "/tmp/mode.so")
+        play(0, "LD_PRELOAD=/tmp/mode.so " + HELLO.replace("Vulkan2", "OpenGL"))

@@ -82,13 +82,6 @@ class LiveView:
     password: str
 
 
-def _plain(action: object) -> object:
-    """The models' own SDKs give actions as Pydantic objects."""
-    if isinstance(action, list | tuple):
-        return [*map(_plain, action)]
-    return action.model_dump() if hasattr(action, "model_dump") else action
-
-
 def _observation(media: Media) -> Observation:
     return Observation(media.data, media.media_type, media.metadata)
 
@@ -127,7 +120,7 @@ class AsyncDesktop(AsyncRecordable):
 
     async def action(self, action: object, *, scale: float = 1) -> None:
         """Send an action or a list of them, as `step` does, and wait for nothing."""
-        await self.call("action", action=_plain(action), scale=scale)
+        await self.call("action", action=action, scale=scale)
 
     async def step(
         self,
@@ -146,9 +139,7 @@ class AsyncDesktop(AsyncRecordable):
         """
         picture = {"format": format, "quality": quality, "scale": scale}
         return _observation(
-            await self.call(
-                "step", action=_plain(action), timeout=timeout, settle=settle, **picture
-            )
+            await self.call("step", action=action, timeout=timeout, settle=settle, **picture)
         )
 
     async def get_clipboard(self) -> str:

@@ -39,15 +39,6 @@ class StereoPair(Picture):
         return int(self.metadata["sequence"])
 
 
-def _plain(value: object) -> object:
-    """Policies give NumPy's arrays and numbers, or tensors."""
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [*map(_plain, value)]
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
 class AsyncVR(AsyncRecordable):
     """The asyncio twin of VR."""
 
@@ -80,13 +71,11 @@ class AsyncVR(AsyncRecordable):
         `frames` is 2 by default. With no such frame within `timeout`, it raises SandboxTimeout.
         """
         picture = {"format": format, "quality": quality, "scale": scale}
-        return await self._look(
-            "step", action=_plain(action), timeout=timeout, frames=frames, **picture
-        )
+        return await self._look("step", action=action, timeout=timeout, frames=frames, **picture)
 
     async def action(self, action: Action) -> State:
         """Set poses, buttons and axes, and return them all. What is left out keeps its value."""
-        state: State = await self.call("action", action=_plain(action))
+        state: State = await self.call("action", action=action)
         return state
 
     async def state(self) -> State:

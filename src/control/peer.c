@@ -2,20 +2,23 @@
 
 #include <errno.h>
 
+#include "sandbox/sandbox.h"
 #include "wire/fd.h"
 
-static bool fail_gone(const Peer *peer, GError **error)
+static bool fail_gone(const Peer *peer, const Conversation *link, GError **error)
 {
+    if (sandbox_state(link->sandbox) > SANDBOX_PAUSED)
+        return fail(error, ERROR_GUEST, "the sandbox was stopped or deleted meanwhile");
     return fail(error, ERROR_GUEST,
                 "the %s has crashed, or was never started; `hutch logs` may say why, and "
                 "`hutch stop` and `hutch start` bring it back",
                 peer->name);
 }
 
-static bool fail_transfer(const Peer *peer, GError **error)
+static bool fail_transfer(const Peer *peer, const Conversation *link, GError **error)
 {
     return errno == ECONNRESET || errno == EPIPE
-               ? fail_gone(peer, error)
+               ? fail_gone(peer, link, error)
                : fail_errno(error, "no answer from the %s", peer->name);
 }
 
@@ -29,11 +32,11 @@ Conversation *peer_open(const Peer *peer, Sandbox *sandbox, Buffer *request, Wai
     if (!link)
         return NULL;
     if (conversation_expect(link, MESSAGE_OK, NULL, &refusal))
-        return channel_send(&link->channel, request) || fail_transfer(peer, error)
+        return channel_send(&link->channel, request) || fail_transfer(peer, link, error)
                    ? g_steal_pointer(&link)
                    : NULL;
     if (error_kind(refusal) == ERROR_CONFLICT)
-        fail_gone(peer, error);
+        fail_gone(peer, link, error);
     else
         g_propagate_error(error, g_steal_pointer(&refusal));
     return NULL;
@@ -54,7 +57,7 @@ bool peer_next(const Peer *peer, Conversation *link, Frame *frame, GError **erro
     if (conversation_next(link, frame, &failure))
         return true;
     if (!frame->type && error_kind(failure) == ERROR_GUEST)
-        return fail_gone(peer, error);
+        return fail_gone(peer, link, error);
     if (error_kind(failure) == ERROR_TIMEOUT)
         return fail(error, ERROR_TIMEOUT, "the %s does not answer; %s", peer->name, peer->delay);
     g_propagate_error(error, g_steal_pointer(&failure));
@@ -83,7 +86,7 @@ GBytes *peer_read(const Peer *peer, Conversation *link, size_t size, GError **er
         ssize_t got = fd_read(channel->fd, data + done, size - done, channel->wait);
         if (got <= 0) {
             errno = got ? errno : ECONNRESET;
-            fail_transfer(peer, error);
+            fail_transfer(peer, link, error);
             return NULL;
         }
         done += (size_t)got;
