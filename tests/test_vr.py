@@ -6,6 +6,7 @@ import base64
 import io
 import json
 import math
+import os
 import re
 import struct
 import subprocess
@@ -19,7 +20,7 @@ from hutch import AsyncSandbox, InvalidArgument, Sandbox, SandboxError, SandboxT
 from test_desktop import IMPOSTOR, report
 
 BARE = ROOT / "tests/bare-headset.toml"
-HELLO = "hello_xr -g Vulkan2 <> <(:)"  # it ends when its stdin does
+HELLO = "hello_xr -g Vulkan2 < <(sleep infinity)"  # it ends when its stdin does
 WIDTH, HEIGHT = 160, 180
 FOCAL = WIDTH / 2 / math.tan(math.radians(85 / 2))  # pixels
 EYES_APART = 0.063
@@ -172,7 +173,7 @@ def hello(shared, tmp_path_factory):
     template = tmp_path_factory.mktemp("vr") / "hello.toml"
     template.write_text(
         f'extends = "vr/openxr"\n[controls.vr]\nwidth = {WIDTH}\ngame_command = "{HELLO}"\n'
-        'game_user = "nobody"\n'
+        'game_user = "nobody"\n[controls.gamepad]\n'
     )
     with shared(None).sandbox(template=template, network="offline") as env:
         yield env
@@ -283,6 +284,17 @@ def test_a_recording_has_each_action_and_its_picture(vr, tmp_path):
     lines = [json.loads(line) for line in (tmp_path / "actions.jsonl").read_text().splitlines()]
     assert [line["action"] for line in lines] == [None, action]
     assert Image.open(tmp_path / lines[1]["picture"]).tobytes() == pair.image.tobytes()
+
+
+@pytest.mark.coding
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root saves a sandbox's memory")
+def test_a_copy_with_memory_plays_on(hutch, hello, vr):
+    hello.gamepad.hold(["a"])
+    with hutch.sandbox(snapshot=hello.snapshot(state="memory")) as copy:
+        assert copy.gamepad.state().buttons == ["a"]
+        assert faces(copy.vr.step(timeout=PATIENCE)) == faces_for(0)
+        assert faces(copy.vr.step({"right": held_at(0.1)}, PATIENCE)) == faces_for(0.1)
+    assert faces(vr.step(timeout=PATIENCE)) == faces_for(0)
 
 
 @pytest.mark.coding
