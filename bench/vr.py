@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from hutch import VR, Sandbox, StereoPair
 
-GAME = "hello_xr -g Vulkan2 <> <(:)"
+GAME = "hello_xr -g Vulkan2 < <(sleep infinity)"
 SIZES = [(320, 360), (960, 1080)]
 HZ = 90
 SECONDS = 4

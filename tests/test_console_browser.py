@@ -266,7 +266,7 @@ def test_a_user_has_only_their_own_things_and_chooses_a_runner(page, site):
 
 
 def test_a_build_shows_its_progress(page, site):
-    folder = site.hutch.programs.parent / "share/hutch/templates"
+    folder = site.hutch.programs.parent / "share/hutch/templates/games"
     files = {
         folder / "tiny.toml": 'extends = "host"\n[setup]\nscript = "tiny.sh"\n',
         folder / "tiny.sh": f"echo '{SPACED}'\n",
@@ -275,11 +275,14 @@ def test_a_build_shows_its_progress(page, site):
         for path, text in files.items():
             path.write_text(text)
         open_as_operator(page, site, "templates")
-        press(page, "Build tiny")
+        press(page, "Build games/tiny")
         expect(page.get_by_text("It is ready")).to_be_visible()
         expect(page.locator(".log")).to_contain_text(SPACED)
-        expect(page.get_by_role("button", name="Rebuild tiny")).to_be_visible()
+        expect(page.get_by_role("button", name="Rebuild games/tiny")).to_be_visible()
         look(page, "templates")
+        press(page, "Build vr/gunspinning")
+        expect(page.get_by_text("--input game=PATH")).to_be_in_viewport()
+        look(page, "templates-input")
     finally:
         for path in files:
             path.unlink()

@@ -98,6 +98,10 @@ def _plain(value: object) -> object:
         return list(value)
     if dataclasses.is_dataclass(value):
         return vars(value)
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers, and tensors, as policies give them
+        return value.tolist()
+    if hasattr(value, "model_dump"):  # Pydantic's objects, as the models' own SDKs give actions
+        return value.model_dump()
     raise TypeError(f"{value!r} is not text, a number, a path, a list or a mapping")
 
 

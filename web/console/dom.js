@@ -27,7 +27,8 @@ export function fill(element, ...children) {
   element.replaceChildren(...present(children));
   if (label === false) return element;
   const controls = [...element.querySelectorAll("a, button, input")];
-  (controls.find((control) => labelOf(control) === label) ?? controls[0])?.focus();
+  const same = controls.find((control) => labelOf(control) === label);
+  (same ?? controls[0])?.focus({ preventScroll: true });
   return element;
 }
 
