@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
 typedef struct {
     const char *name, *uuid;
     unsigned minor, mig;

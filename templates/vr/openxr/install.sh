@@ -1,14 +1,12 @@
 #!/bin/sh
 set -eu
 
-# No sandbox has the cards of Mesa's other drivers. GStreamer, which Monado links, would make its
-# helper setuid, and a sandbox refuses that.
+# No sandbox has the cards of Mesa's other drivers.
 cat > /etc/dpkg/dpkg.cfg.d/hutch-vr <<END
 path-exclude=/usr/lib/*/libvulkan_*.so
 path-include=/usr/lib/*/libvulkan_lvp.so
 path-exclude=/usr/share/vulkan/icd.d/*
 path-include=/usr/share/vulkan/icd.d/lvp_icd*
-path-exclude=/usr/lib/*/gst-ptp-helper
 END
 
 apt-get update
