@@ -1,5 +1,7 @@
 #include "base/paths.h"
 
+#include "base/text.h"
+
 char *path_of_home(void)
 {
     const char *home = g_getenv("HUTCH_HOME");
@@ -55,18 +57,13 @@ char **read_lines(const char *path)
     return g_strsplit(text ? text : "", "\n", -1);
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 char **list_folder(const char *path)
 {
     GPtrArray *names = g_ptr_array_new();
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));)
         g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, by_text);
+    g_ptr_array_sort(names, text_compare);
     g_ptr_array_add(names, NULL);
     return (char **)g_ptr_array_free(names, false);
 }

@@ -92,6 +92,11 @@ void text_replace(char **member, const char *text)
     }
 }
 
+int text_compare(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 void environment_add(char ***environment, char *const *additions)
 {
     for (; additions && *additions; additions++) {

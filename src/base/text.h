@@ -16,5 +16,8 @@ char *text_suggestion(const char *word, const char *const *names);
 /* Puts a copy of `text` in the place of `*member`, unless it is NULL or empty. */
 void text_replace(char **member, const char *text);
 
+/* Orders an array of strings by their bytes, for qsort() and g_ptr_array_sort(). */
+int text_compare(const void *a, const void *b);
+
 /* Sets each "NAME=value" of `additions`, which may be NULL. */
 void environment_add(char ***environment, char *const *additions);

@@ -73,14 +73,9 @@ ErrorKind mistake_kind(const GError *error)
     return kind == ERROR_TOO_LARGE || kind == ERROR_EXHAUSTED ? kind : ERROR_INVALID;
 }
 
-static int compare_strings(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void strings_sort(char **strings)
 {
-    qsort(strings, g_strv_length(strings), sizeof *strings, compare_strings);
+    qsort(strings, g_strv_length(strings), sizeof *strings, text_compare);
 }
 
 bool check_name(const char *name, GError **error)

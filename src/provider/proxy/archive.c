@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "provider/proxy/internal.h"
 #include "tar/read.h"
 #include "tar/write.h"
@@ -26,11 +27,6 @@ static void add_name(void *names, const FileEntry *entry)
     if (*entry->name && !strchr(entry->name, '/') && !g_str_equal(entry->name, ".") &&
         !g_str_equal(entry->name, ".."))
         g_ptr_array_add(names, g_strdup(entry->name));
-}
-
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 static bool put(Packer *packer, const char *as, const FileEntry *found, GBytes *data,
@@ -66,7 +62,7 @@ static bool pack(Packer *packer, const char *path, const char *as, unsigned dept
     bool going = errand->operations->list(errand->backend, path, add_name, names,
                                           errand_wait(errand), error) &&
                  put(packer, as, &found, NULL, error);
-    g_ptr_array_sort(names, by_name);
+    g_ptr_array_sort(names, text_compare);
     for (unsigned i = 0; going && i < names->len; i++) {
         g_autofree char *inner_path = g_build_filename(path, names->pdata[i], NULL);
         g_autofree char *inner_name = g_build_filename(as, names->pdata[i], NULL);
