@@ -57,6 +57,10 @@ quick_start = [
   dependency('jansson', static: true),
 ]
 
+# For the programs that run in a sandbox. The sanitizers' runtimes cannot be linked statically, and
+# undefined behaviour traps instead.
+static_c_args = ['-fPIE'] + (sanitized ? ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error'] : [])
+
 # Each module adds the name of its test in tests/unit, and what that links.
 unit_tests = {}
 

@@ -49,6 +49,16 @@ bool fields_check_required(const Field *fields, const json_t *object, GError **e
     return true;
 }
 
+bool fields_read_known(const Field *fields, json_t *object, void *target, GError **error)
+{
+    for (const Field *field = fields; field->name; field++) {
+        json_t *value = json_object_get(object, field->name);
+        if (value && !fields_read_key(fields, field->name, value, target, error))
+            return false;
+    }
+    return fields_check_required(fields, object, error);
+}
+
 bool fields_read(const Field *fields, json_t *object, void *target, GError **error)
 {
     if (!json_is_object(object))

@@ -42,6 +42,9 @@ struct Field {
 
 bool fields_read(const Field *fields, json_t *object, void *target, GError **error);
 
+/* The same for another program's object, whose other keys are passed over. */
+bool fields_read_known(const Field *fields, json_t *object, void *target, GError **error);
+
 /* The two halves of fields_read(), for a caller that must know which key failed. */
 bool fields_read_key(const Field *fields, const char *key, json_t *value, void *target,
                      GError **error);

@@ -1,5 +1,4 @@
-# Static, as it can count on nothing in an image. The sanitizers' runtimes cannot be linked so, and
-# undefined behaviour traps instead.
+# Static, as it can count on nothing in an image.
 executable(
   'hutch-guest',
   files(
@@ -27,7 +26,7 @@ executable(
   tree_sources,
   tar_sources,
   include_directories: sources,
-  c_args: ['-fPIE'] + (sanitized ? ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error'] : []),
+  c_args: static_c_args,
   link_args: '-static-pie',
   pie: false,
   override_options: ['b_sanitize=none'],

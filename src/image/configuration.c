@@ -3,17 +3,6 @@
 #include "base/fields.h"
 #include "image/digest.h"
 
-/* Unlike fields_read(), this passes over the many keys that the table does not name. */
-static bool read_known(const Field *fields, json_t *object, void *target, GError **error)
-{
-    for (const Field *field = fields; field->name; field++) {
-        json_t *value = json_object_get(object, field->name);
-        if (value && !fields_read_key(fields, field->name, value, target, error))
-            return false;
-    }
-    return true;
-}
-
 /* As in Docker, the last of a repeated name counts, and a name with no value sets nothing. */
 static bool read_variables(const Field *field, json_t *value, void *member, GError **error)
 {
@@ -49,7 +38,7 @@ static bool check_diff_ids(char **diff_ids, size_t layer_count, GError **error)
 bool configuration_read_runtime(json_t *section, ImageConfig *config, GError **error)
 {
     config->env = g_new0(char *, 1);
-    if (!read_known(runtime_fields, section, config, error))
+    if (!fields_read_known(runtime_fields, section, config, error))
         return false;
     if (config->user && !*config->user)
         g_clear_pointer(&config->user, g_free);
@@ -67,7 +56,7 @@ bool configuration_read(json_t *document, size_t layer_count, ImageConfig *confi
     json_t *labels = json_object_get(json_object_get(document, "config"), "Labels");
     config->settings = g_strdup(json_get_string(labels, SETTINGS_LABEL));
     config->diff_ids = g_new0(char *, 1);
-    return read_known(rootfs_fields, rootfs, config, error) &&
+    return fields_read_known(rootfs_fields, rootfs, config, error) &&
            configuration_read_runtime(json_object_get(document, "config"), config, error) &&
            check_diff_ids(config->diff_ids, layer_count, error);
 }

@@ -30,8 +30,8 @@ bool command_from_body(json_t *body, bool names_program, Command *command, GErro
         {0},
     };
     g_autofree char *text = NULL;
-    if (!body_read(fields, body, command, error) ||
-        !body_read((const Field[]){{"command", read_string}, {0}}, body, &text, error))
+    if (!fields_read_known(fields, body, command, error) ||
+        !fields_read_known((const Field[]){{"command", read_string}, {0}}, body, &text, error))
         return false;
     if (command->user && !*command->user)
         g_clear_pointer(&command->user, g_free);

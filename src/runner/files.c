@@ -35,7 +35,8 @@ static bool errand_read(Errand *errand, const Duty *duty, json_t *body, GError *
         {0},
     };
     errand->wait = wait_at_most(link_wait(duty->link), PATIENCE_MS);
-    return body_read(fields, body, errand, error) && (errand->sandbox = duty_sandbox(duty, error));
+    return fields_read_known(fields, body, errand, error) &&
+           (errand->sandbox = duty_sandbox(duty, error));
 }
 
 static FileRequest request_of(const Errand *errand, uint32_t flags)

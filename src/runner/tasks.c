@@ -321,7 +321,7 @@ json_t *respond_stream_write(Duty *duty, json_t *body, GError **error)
     g_autoptr(GBytes) data = NULL;
     HOLD(&duty->tasks->mutex);
     Task *task = find(duty->tasks, &stdio, body, error);
-    if (!task || !body_read(fields, body, &data, error))
+    if (!task || !fields_read_known(fields, body, &data, error))
         return NULL;
     /* To drop some input would be worse. */
     if (task->orders.input.length > UNREAD_MAX)

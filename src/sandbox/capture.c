@@ -74,3 +74,12 @@ char *capture_last_words(const Capture *capture)
     return *words ? g_strconcat("; its last output:\n", words, NULL)
                   : g_strdup("; it printed nothing");
 }
+
+char *capture_log(Sandbox *sandbox, const char *process, Wait wait)
+{
+    g_auto(Capture) output = LAST_WORDS;
+    g_autoptr(Execution) log = execution_attach(sandbox, process, false, wait, NULL);
+    if (log)
+        execution_finish(log, (Reader){0}, capture_both, &output, NULL);
+    return capture_last_words(&output);
+}

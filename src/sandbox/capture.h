@@ -24,3 +24,6 @@ OutputHandler capture_both;
 /* For an error message: "; its last output:" and the lines, or that it printed nothing. */
 char *capture_last_words(const Capture *capture);
 #define LAST_WORDS ((Capture){.tail_size = 2048})
+
+/* The same of what a command or a service has written so far, as far as that can be had. */
+char *capture_log(Sandbox *sandbox, const char *process, Wait wait);

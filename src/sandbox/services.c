@@ -71,12 +71,8 @@ static bool probe(const Start *start, Wait wait, GError **why)
 static bool fail_with_output(const Start *start, const char *what, GError **error)
 {
     const char *name = start->service->name;
-    g_auto(Capture) output = LAST_WORDS;
-    g_autoptr(Execution) log = execution_attach(start->sandbox, name, false,
-                                                wait_at_most(start->wait, PROBE_PATIENCE_MS), NULL);
-    if (log)
-        execution_finish(log, (Reader){0}, capture_both, &output, NULL);
-    g_autofree char *words = capture_last_words(&output);
+    g_autofree char *words =
+        capture_log(start->sandbox, name, wait_at_most(start->wait, PROBE_PATIENCE_MS));
     return fail(error, ERROR_SETUP, "service \"%s\" %s%s", name, what, words);
 }
 

@@ -43,13 +43,8 @@ static json_t *find_new(const json_t *windows, const json_t *before, bool ended)
 
 static bool fail_with_output(const Launch *launch, ErrorKind kind, const char *what, GError **error)
 {
-    g_auto(Capture) output = LAST_WORDS;
-    g_autoptr(Execution) log =
-        execution_attach(launch->call->sandbox, launch->process, false,
-                         wait_at_most(launch->call->wait, LOOK_PATIENCE_MS), NULL);
-    if (log)
-        execution_finish(log, (Reader){0}, capture_both, &output, NULL);
-    g_autofree char *words = capture_last_words(&output);
+    g_autofree char *words = capture_log(launch->call->sandbox, launch->process,
+                                         wait_at_most(launch->call->wait, LOOK_PATIENCE_MS));
     return fail(error, kind, "the program %s%s", what, words);
 }
 

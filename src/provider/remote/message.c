@@ -95,13 +95,3 @@ bool read_data(G_GNUC_UNUSED const Field *field, json_t *value, void *member, GE
     *(GBytes **)member = g_bytes_new_take(data, size);
     return true;
 }
-
-bool body_read(const Field *fields, json_t *body, void *target, GError **error)
-{
-    for (const Field *field = fields; field->name; field++) {
-        json_t *value = json_object_get(body, field->name);
-        if (value && !fields_read_key(fields, field->name, value, target, error))
-            return false;
-    }
-    return fields_check_required(fields, body, error);
-}

@@ -34,6 +34,3 @@ json_t *message_await(WebSocket *socket, Wait wait, GError **error);
 /* Bytes travel in base64. */
 json_t *json_from_data(const void *data, size_t size);
 FieldReader read_data; /* GBytes * */
-
-/* As fields_read(), but passes over the keys that it does not know, as xbot does. */
-bool body_read(const Field *fields, json_t *body, void *target, GError **error);

@@ -62,8 +62,8 @@ Peer *peer_new(const json_t *registration, GError **error)
     json_auto_t *body = message_body(registration, NULL);
     json_t *extension = json_object_get(body, EXTENSION_KEY);
     peer->is_hutch = json_integer_value(json_object_get(extension, "version")) >= EXTENSION_VERSION;
-    if (!body_read(fields, body, peer, error) ||
-        (peer->is_hutch && !body_read(extension_fields, extension, peer, error)))
+    if (!fields_read_known(fields, body, peer, error) ||
+        (peer->is_hutch && !fields_read_known(extension_fields, extension, peer, error)))
         return NULL;
     peer->setup = digest_of(peer->provider ?: "", peer->workspace ?: "", peer->shell ?: "",
                             peer->user ?: "", NULL);

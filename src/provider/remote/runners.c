@@ -45,7 +45,7 @@ bool runners_load(Runners *runners, GError **error)
     json_object_foreach (records, name, record) {
         Runner *runner = g_memdup2(&(Runner){g_strdup(name)}, sizeof *runner);
         g_ptr_array_add(runners->all, runner);
-        if (!body_read(fields, record, runner, error))
+        if (!fields_read_known(fields, record, runner, error))
             return fail_prefix(error, "the record of runner %s: ", name);
     }
     return records != NULL;

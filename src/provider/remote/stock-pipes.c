@@ -44,7 +44,7 @@ void stock_take_push(void *context, json_t *message)
     g_autoptr(GBytes) data = NULL;
     HOLD(&peer->mutex);
     Pipe *pipe = g_hash_table_lookup(peer->pipes, json_get_string(body, "stream_id") ?: "");
-    if (!pipe || pipe->ended || !body_read(fields, body, &data, NULL))
+    if (!pipe || pipe->ended || !fields_read_known(fields, body, &data, NULL))
         return;
     if (message_is(message, "stdio_exit") || message_is(message, "pty_exit")) {
         pipe->ended = true;

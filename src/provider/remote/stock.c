@@ -71,7 +71,7 @@ static GBytes *read_file(void *backend, const char *path, Wait wait, GError **er
     static const Field fields[] = {{"data", read_data, .required = true}, {0}};
     json_auto_t *answer = ask(backend, "read_file", about(path), wait, error);
     GBytes *data = NULL;
-    return answer && body_read(fields, answer, &data, error) ? data : NULL;
+    return answer && fields_read_known(fields, answer, &data, error) ? data : NULL;
 }
 
 /* The runner gives its mode only to a new file, and then less its umask. */

@@ -36,7 +36,7 @@ executable(
   wire_sources,
   include_directories: sources,
   dependencies: quick_start,
-  c_args: ['-fPIE'] + (sanitized ? ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error'] : []),
+  c_args: static_c_args,
   link_args: ['-static-pie', '-s', no_lookups],
   pie: false,
   override_options: ['b_sanitize=none'],

@@ -13,7 +13,7 @@ display_sources = wire_sources + files(
   'screen.c',
   'server.c',
 )
-display_c_args = ['-fPIE', '-ftree-vectorize'] + (sanitized ? ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error'] : [])
+display_c_args = static_c_args + ['-ftree-vectorize']
 
 # Static like hutch-guest, since the sandbox's libraries are not the host's. hutchd reads all of it
 # at its own start, so it is stripped.

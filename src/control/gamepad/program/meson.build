@@ -4,7 +4,7 @@ executable(
   files('feed.c', 'main.c', 'service.c'),
   wire_sources,
   include_directories: sources,
-  c_args: ['-fPIE'] + (sanitized ? ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error'] : []),
+  c_args: static_c_args,
   link_args: ['-static-pie', '-s'],
   pie: false,
   override_options: ['b_sanitize=none'],
