@@ -1,0 +1,207 @@
+"""Whatever is killed, and whenever the disk fills, nothing acknowledged is lost and nothing leaks.
+
+HUTCH_FAULT_SEED=N draws the same operations, faults and moments again.
+"""
+
+import contextlib
+import itertools
+import os
+import random
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from fault_home import FaultHome
+from fault_rounds import FAULTS, OPERATIONS, Model, Rounds, content
+from harness import ACCOUNTS, eventually
+from image_layouts import Layout, base_layer, file, layer, skopeo_copy, symlink
+from image_servers import Registry
+
+ROUNDS = 200
+IMAGE_TOKENS = ("first", "second")
+
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or not os.access("/dev/loop-control", os.W_OK),
+    reason="a small filesystem needs root and loop devices",
+)
+long = pytest.mark.skipif(
+    not os.environ.get("HUTCH_LONG_TESTS"), reason="more seeds and accounts: HUTCH_LONG_TESTS=1"
+)
+
+
+@pytest.fixture
+def new_home(programs):
+    with contextlib.ExitStack() as stack:
+
+        def make(account="root"):
+            home = stack.enter_context(contextlib.closing(FaultHome(programs, account)))
+            stack.callback(home.make_room)
+            return home.start()
+
+        yield make
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("registry")
+    layers = [base_layer()] + [
+        layer(file(f"data/{token}", content(token)), symlink("bin/sha256sum", "busybox"))
+        for token in IMAGE_TOKENS
+    ]
+    source = Layout(folder / "layout").add_image("faults", layers)
+    with Registry(folder, folder / "storage") as registry:
+        skopeo_copy(source, f"docker://{registry.host}/faults", "--dest-tls-verify=false")
+        yield f"{registry.host}/faults"
+
+
+def is_enough(rounds):
+    names = [operation.__name__ for operation in OPERATIONS]
+    # These two are replaced so soon that a caller seldom learns of it.
+    felt = set(FAULTS) - {"launcher", "hutch-net"}
+    return (
+        rounds.struck["all"] >= ROUNDS
+        and rounds.interrupted["all"] >= ROUNDS // 4
+        and all(rounds.struck[name] >= 10 for name in (*names, *FAULTS))
+        and all(rounds.interrupted[name] >= 3 for name in (*names, *felt))
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("account", "offset"),
+    [
+        pytest.param(account, offset, marks=long if offset else ())
+        for offset, account in enumerate([*ACCOUNTS] * 3)
+    ],
+)
+def test_two_hundred_faults(new_home, image, account, offset):
+    seed = int(os.environ.get("HUTCH_FAULT_SEED", "1")) + offset
+    print(f"HUTCH_FAULT_SEED={seed - offset}")
+    rounds = Rounds(Model(new_home(account), image, IMAGE_TOKENS), seed)
+    for operation in OPERATIONS:
+        rounds.play(operation)
+    pairs = [*itertools.product(OPERATIONS, FAULTS)]
+    random.Random(seed).shuffle(pairs)
+    # A fault that comes too late is not counted, so a loaded machine only plays more rounds.
+    for operation, fault in itertools.islice(itertools.cycle(pairs), 5 * ROUNDS):
+        rounds.play(operation, fault)
+        if rounds.played % 25 == 0:
+            rounds.model.check_all()
+        if is_enough(rounds):
+            break
+    print(f"struck: {rounds.struck}\ninterrupted: {rounds.interrupted}")
+    assert is_enough(rounds)
+    rounds.finish()
+
+
+def create(home, name, *options):
+    home.cli("create", "--template", "host", "--name", name, *options)
+
+
+@contextlib.contextmanager
+def next_order_lost(home):
+    """The launcher dies with the first order that the block leads to."""
+    launcher = home.program("hutch-launcher")
+    home.signal(launcher, signal.SIGSTOP)
+    try:
+        yield
+        eventually(lambda: "scm_fds: 1" in (home.proc / f"{launcher}/fdinfo/3").read_text())
+    finally:
+        home.signal(launcher)
+
+
+def kill(home, pid):
+    home.signal(pid)
+    home.await_end(pid)
+
+
+def only_guest(home):
+    (guest,) = (process.pid for process in home.processes() if process.inner_pid == 1)
+    return guest
+
+
+@pytest.mark.parametrize("options", [(), ("--disk", "32MiB")])
+def test_a_removal_that_is_cut_off_is_repeated(new_home, options):
+    home = new_home()
+    create(home, "doomed", *options)
+    with next_order_lost(home):
+        client = home.popen("rm", "doomed")
+    assert client.wait() == 0
+    assert home.leftovers() == []
+
+
+def test_the_network_comes_back_though_its_restart_is_cut_off(new_home):
+    home = new_home()
+    create(home, "online")
+    with next_order_lost(home):
+        kill(home, home.program("hutch-net"))
+    eventually(lambda: home.census()[0]["descriptor of hutch-net: /dev/net/tun"] == 1)
+
+
+def test_a_fault_does_not_make_a_disk_limit_soft(new_home):
+    home = new_home()
+    command = ("create", "--template", "host", "--disk", "32MiB")
+    with next_order_lost(home):
+        client = home.popen(*command, stderr=subprocess.PIPE, text=True)
+    assert "cannot make the sandbox's disk" in client.communicate()[1]
+    assert home.leftovers() + [*home.home.glob("disks/*")] == []
+
+
+def test_the_disk_of_a_sandbox_that_ended_unseen_is_unmounted(new_home):
+    home = new_home()
+    create(home, "limited", "--disk", "32MiB")
+    home.kill()
+    kill(home, only_guest(home))
+    assert home.start().census()[0]["mount"] == 0
+
+
+def test_a_pause_ends_with_the_sandbox_though_no_daemon_saw_it(new_home):
+    home = new_home("bare")  # with no freezer to keep its guest from dying
+    create(home, "paused")
+    home.cli("pause", "paused")
+    home.kill()
+    kill(home, only_guest(home))
+    home.cli("start", "paused")
+    home.kill()
+    assert home.json("info", "paused")["state"] == "running"
+
+
+def test_a_full_disk_is_freed_by_removing_a_snapshot(new_home):
+    home = new_home()
+    create(home, "source")
+    home.cli("exec", "source", "-c", "head -c 8M /dev/zero > large")
+    home.cli("snapshot", "source", "--name", "large")
+    home.fill()
+    for i in range(20):
+        home.ask("PATCH", "sandboxes/source", {"ttl": 3600 + i})
+    home.cli("snapshots", "--rm", "large")
+    eventually(lambda: shutil.disk_usage(home.home).free >= 8 << 20)
+
+
+def test_a_daemon_starts_on_a_full_disk_and_finishes_a_collection(new_home):
+    home = new_home()
+    create(home, "source")
+    home.cli("snapshot", "source")
+    daemon = home.program("hutchd")
+    home.cli("shutdown")
+    home.await_end(daemon)
+    (half_removed,) = home.home.glob("layers/*")
+    shutil.rmtree(half_removed)
+    home.fill()
+    assert home.json("snapshots") == []
+    home.cli("rm", "source")
+    assert home.leftovers() == []
+
+
+def test_experiment(new_home):
+    home = new_home()
+    create(home, "limited", "--disk", "32MiB")
+    home.cli("exec", "limited", "-c", "yes | head -c 4M > file; sha256sum file; sync")
+    home.fill()
+    print(home.cli("stop", "limited", check=False).stderr)
+    home.make_room()
+    home.cli("start", "limited")
+    print(home.cli("exec", "limited", "-c", "ls -l; sha256sum file; yes | head -c 4M | sha256sum", check=False))
+    assert 0
