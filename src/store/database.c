@@ -1,13 +1,16 @@
 #include "store/database.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sqlite3.h>
 
 #include "base/lock.h"
 #include "base/paths.h"
+#include "wire/fd.h"
 
 enum {
-    SCHEMA_VERSION = 1
+    SCHEMA_VERSION = 1,
+    LOG_ROOM = 5 << 20, /* SQLite starts its log over once that has 1000 pages of 4 KiB */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
@@ -66,6 +69,15 @@ static bool migrate(const Database *database, GError **error)
                    error);
 }
 
+/* To free a full disk one removes things, which has to be recorded first. With its room taken ahead,
+ * the log needs no more. A disk that is already full, or cannot do this, goes without. */
+static void reserve_log(const Database *database)
+{
+    const char *path = sqlite3_filename_wal(sqlite3_db_filename(database->connection, "main"));
+    auto_fd log = open(path, O_WRONLY | O_CLOEXEC);
+    fallocate(log, FALLOC_FL_KEEP_SIZE, 0, LOG_ROOM);
+}
+
 Database *database_open(const char *home, GError **error)
 {
     g_autofree char *path = g_build_filename(home, DAEMON_DATABASE, NULL);
@@ -78,8 +90,10 @@ Database *database_open(const char *home, GError **error)
                 "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET record = ?3",
                 &database->put, error) &&
         prepare(database, "DELETE FROM records WHERE kind = ?1 AND id = ?2", &database->delete,
-                error))
+                error)) {
+        reserve_log(database);
         return database;
+    }
     database_close(database);
     return NULL;
 }

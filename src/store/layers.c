@@ -70,13 +70,20 @@ static bool save(const Layer *layer, int64_t used_at, GError **error)
                         error);
 }
 
-static bool load(Layers *layers, const char *id, const json_t *record, GError **error)
+/* A record without its folder is no layer, so one that a full disk keeps here does no harm. */
+static void drop_record(const Layers *layers, const char *id)
+{
+    database_put(layers->database, TABLE_LAYERS, id, NULL, SURVIVES_CRASH, NULL);
+}
+
+static void load(Layers *layers, const char *id, const json_t *record)
 {
     const char *parent_id = json_get_string(record, "parent");
     Layer *parent = g_hash_table_lookup(layers->by_id, parent_id);
     if (faccessat(layers->folder, id, F_OK, 0) < 0 || (*parent_id && !parent)) {
         g_warning("layer %s has lost its files, or those below it", id);
-        return database_put(layers->database, TABLE_LAYERS, id, NULL, SURVIVES_CRASH, error);
+        drop_record(layers, id);
+        return;
     }
     Layer *layer = g_new(Layer, 1);
     *layer = (Layer){layers,
@@ -86,7 +93,6 @@ static bool load(Layers *layers, const char *id, const json_t *record, GError **
                      (uint64_t)json_integer_value(json_object_get(record, "size")),
                      json_integer_value(json_object_get(record, "used_at"))};
     enter(layers, layer);
-    return true;
 }
 
 static void remove_folder(const Layers *layers, const char *folder)
@@ -102,8 +108,7 @@ static bool load_all(Layers *layers, GError **error)
     const char *id;
     json_t *record;
     json_object_foreach (records, id, record)
-        if (!load(layers, id, record, error))
-            return false;
+        load(layers, id, record);
     auto_dir *dir = records ? dir_open(layers->folder, ".") : NULL;
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
         g_autofree char *folder = folder_of(entry->d_name);
@@ -267,8 +272,10 @@ static bool give_final_name(Draft *draft, GError **error)
 {
     g_autofree char *folder = folder_of(draft->id);
     TreeOrder order = {(char *[]){draft->folder, NULL}, folder};
-    if (!launcher_tree(draft->layers->launcher, ORDER_MOVE, &order, &draft->size, error))
+    if (!launcher_tree(draft->layers->launcher, ORDER_MOVE, &order, &draft->size, error)) {
+        remove_folder(draft->layers, folder); /* the failure may have come after the rename */
         return false;
+    }
     g_free(draft->folder);
     draft->folder = g_steal_pointer(&folder);
     return true;
@@ -340,6 +347,7 @@ bool layers_remove(Layers *layers, Layer *layer, bool *removed, GError **error)
     layer_free(layer);
     if (renameat(layers->folder, id, layers->folder, doomed) < 0)
         return fail_errno(error, "cannot remove layer %s", id);
-    return launcher_remove(layers->launcher, folder, error) &&
-           database_put(layers->database, TABLE_LAYERS, id, NULL, SURVIVES_CRASH, error);
+    bool is_gone = launcher_remove(layers->launcher, folder, error);
+    drop_record(layers, id);
+    return is_gone;
 }

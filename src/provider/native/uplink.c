@@ -1,5 +1,6 @@
 #include "provider/native/uplink.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -70,8 +71,9 @@ static bool hand_over(const Uplink *uplink, const char *id, const Link *link, in
         return false;
     g_auto(GStrv) resolvers = host_resolvers();
     NetLink description = {id, &link->policy, uplink->proxies, resolvers};
-    return net_attach(uplink->control, &description, tap < 0 ? reopened : tap) ||
-           fail_errno(error, "cannot reach hutch-net");
+    /* If hutch-net has just died, the next one is handed every link. */
+    return net_attach(uplink->control, &description, tap < 0 ? reopened : tap) || errno == EPIPE ||
+           errno == ECONNRESET || fail_errno(error, "cannot reach hutch-net");
 }
 
 static void on_hang_up(void *data);
