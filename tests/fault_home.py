@@ -20,7 +20,7 @@ from harness import Hutch, UnixConnection, eventually
 FURNISH = """
 mkdir "$1/medium" "$1/home"
 mount -t tmpfs medium "$1/medium"
-mkfs.ext4 -q -m0 -b4096 -E "root_owner=$2:$2" "$1/medium/image" 256M > /dev/null
+mkfs.ext4 -q -m0 -b4096 -E "root_owner=$2:$2" "$1/medium/image" 512M > /dev/null
 mount -o loop "$1/medium/image" "$1/home"
 echo
 cat
@@ -144,7 +144,7 @@ class FaultHome(Hutch):
 
     def _held_by_kernel(self):
         own = f"{self.folder.name}/home/"
-        yield from ("mount" for _ in range((self.holder / "mountinfo").read_text().count(own)))
+        yield from ["mount"] * (self.holder / "mountinfo").read_text().count(own)
         for backing in Path("/sys/block").glob("loop*/loop/backing_file"):
             with contextlib.suppress(OSError):
                 if own in backing.read_text():

@@ -9,7 +9,8 @@ import statistics
 import subprocess
 import time
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from harness import eventually
 
@@ -17,6 +18,7 @@ PART_SIZE = 16 << 10
 PARTS = 16
 MOST_KEPT = 4  # sandboxes, snapshots, and tokens in each
 STATES = ("running", "paused", "stopped")
+LAUNCHER = "hutch-launcher"
 LONG = 120  # seconds, for a loaded machine
 
 # The client waits here, so that the time to get into the namespaces is not the operation's.
@@ -56,7 +58,8 @@ class Plan:
     state: str | None = None  # the subject's next one, which may be "gone"
     born: int = 0  # sandboxes, each like `offspring`
     offspring: Kept | None = None
-    saves: str | None = None  # a snapshot of the subject
+    saves: str | None = None  # a snapshot, like `offspring` too
+    exports: Path | None = None  # an archive, likewise
     forgets: str | None = None
     source: dict = field(default_factory=dict)  # options for a sandbox that must have `tokens`
     tokens: tuple = ()
@@ -101,7 +104,9 @@ class Model:
     def put(self, id, state):
         kept = self.sandboxes[id]
         if kept.state not in (state, "running"):
-            self.home.ask("POST", f"sandboxes/{id}/{'resume' if kept.state == 'paused' else 'start'}")
+            self.home.ask(
+                "POST", f"sandboxes/{id}/{'resume' if kept.state == 'paused' else 'start'}"
+            )
         if state not in (kept.state, "running"):
             self.home.ask("POST", f"sandboxes/{id}/{'pause' if state == 'paused' else 'stop'}")
         kept.state = state
@@ -124,6 +129,13 @@ class Model:
     def check_snapshot(self, name):
         self.check_source(self.snapshots[name].tokens, snapshot=name)
 
+    def check_archive(self, path, kept):
+        name = self.token()
+        self.home.cli("import", path, "--name", name, "--host-programs")
+        self.snapshots[name] = kept
+        self.check_snapshot(name)
+        self.forget(name)
+
     def check_all(self):
         for id in self.sandboxes:
             self.check_sandbox(id)
@@ -145,7 +157,7 @@ class Model:
         self.put(id, "running")
         old, kept.tokens = kept.tokens[: 1 - MOST_KEPT], (*kept.tokens[1 - MOST_KEPT :], token)
         removals = [f"rm /data/{each}.*" for each in old]
-        self.run(id, " && ".join([*removals, writing(token), f"echo {id} > /id"]))
+        self.run(id, " && ".join([*removals, writing(token)]))
         self.put(id, self.random.choice(states))
         return id
 
@@ -191,12 +203,28 @@ def pull(model):
 
 def snapshot(model):
     id, name = model.subject("running", *STATES), model.token()
-    return Plan(["snapshot", id, "--name", name], id, saves=name)
+    return Plan(["snapshot", id, "--name", name], id, saves=name, offspring=model.like(id))
 
 
 def forget(model):
     model.snapshot(name := model.token())
     return Plan(["snapshots", "--rm", name], forgets=name)
+
+
+def export(model):
+    if not model.snapshots:
+        model.snapshot(model.token())
+    name, path = model.random.choice([*model.snapshots]), model.home.folder / "archive.tar"
+    path.unlink(missing_ok=True)
+    return Plan(["export", name, path], exports=path, offspring=model.snapshots[name])
+
+
+def import_(model):
+    earlier, name = export(model), model.token()
+    model.home.cli(*earlier.arguments)
+    model.home.ask("POST", "gc", {"budget": 0})
+    arguments = ["import", earlier.exports, "--name", name, "--host-programs"]
+    return Plan(arguments, saves=name, offspring=earlier.offspring)
 
 
 def fork(model):
@@ -225,7 +253,21 @@ def gc(model):
     return Plan(["gc", "--budget", "0"])
 
 
-OPERATIONS = (create, run, build, pull, snapshot, forget, fork, stop, start, rm, gc)
+OPERATIONS = (
+    create,
+    run,
+    build,
+    pull,
+    snapshot,
+    forget,
+    export,
+    import_,
+    fork,
+    stop,
+    start,
+    rm,
+    gc,
+)
 FAULTS = ("hutchd", "launcher", "worker", "hutch-net", "guest", "client", "disk")
 
 
@@ -234,7 +276,7 @@ class Rounds:
         self.model, self.home, self.seed = model, model.home, seed
         self.durations = defaultdict(list)
         self.played = 0
-        self.patience = 20  # seconds, for what is on its way out
+        self.patience = 60  # seconds, for what is on its way out
         self.struck, self.interrupted = Counter(), Counter()
         self.layers = set()
         # It keeps hutch-net in being, and no fault may touch it.
@@ -252,25 +294,29 @@ class Rounds:
         return counts[0] == counts[1] and counts[0]
 
     def guest_of(self, id):
+        newest = f"root/data/{self.model.sandboxes[id].tokens[-1]}.aa"
         for process in self.home.processes():
-            mark = self.home.proc / f"{process.pid}/root/id"
-            if process.inner_pid == 1 and mark.exists() and mark.read_text().strip() == id:
+            if process.inner_pid == 1 and (self.home.proc / f"{process.pid}/{newest}").exists():
                 return process.pid
         return None
 
     def aim(self, fault, plan, client):
         """Returns a function that finds the victim, if there is one at that moment."""
         home, old = self.home, self.home.pids()
-        launcher = home.program("hutch-launcher")
+        launcher = home.program(LAUNCHER)
+
+        def is_worker(process):
+            return (process.name, process.parent, process.inner_pid) == (LAUNCHER, launcher, None)
+
         if fault == "worker":
-            return lambda: next(
-                (each.pid for each in home.processes(old) if each.parent == launcher), None
-            )
+            return lambda: next((each.pid for each in home.processes(old) if is_worker(each)), None)
         if fault == "guest":
             # A frozen process may not die until it is thawed.
             runs = plan.subject and self.model.sandboxes[plan.subject].state == "running"
             own = self.guest_of(plan.subject) if runs else None
-            return lambda: next((each.pid for each in home.processes(old) if each.inner_pid == 1), own)
+            return lambda: next(
+                (each.pid for each in home.processes(old) if each.inner_pid == 1), own
+            )
         pid = {"launcher": launcher, "client": client}.get(fault) or home.program(fault)
         return lambda: pid
 
@@ -347,8 +393,7 @@ class Rounds:
             assert len(new) <= (plan.born if fault in ("hutchd", "client") else 0)
         for id in new:
             assert listed[id]["state"] in {"running"} | shot
-            model.sandboxes[id] = Kept(plan.offspring.tokens, listed[id]["state"])
-            model.sandboxes[id].has_disk = plan.offspring.has_disk
+            model.sandboxes[id] = replace(plan.offspring, state=listed[id]["state"])
             disk = listed[id]["limits"].get("disk") or {}
             is_hard = disk.get("enforced_by") == "filesystem"
             assert is_hard == (plan.offspring.has_disk and self.home.uid == 0)
@@ -359,13 +404,15 @@ class Rounds:
         listed = self.home.ask("GET", "snapshots")["snapshots"]
         names = {each["name"] for each in listed} - {None}
         if plan.saves and (outcome.acknowledged or plan.saves in names):
-            model.snapshots[plan.saves] = model.like(plan.subject)
+            model.snapshots[plan.saves] = plan.offspring
             model.check_snapshot(plan.saves)
         if plan.forgets and (outcome.acknowledged or plan.forgets not in names):
             del model.snapshots[plan.forgets]
         elif plan.forgets:
             model.check_snapshot(plan.forgets)
         assert names == set(model.snapshots)
+        if plan.exports and (outcome.acknowledged or plan.exports.exists()):
+            model.check_archive(plan.exports, plan.offspring)
         for each in listed:
             self.home.ask("GET", f"snapshots/{each['id']}")
 
@@ -388,6 +435,9 @@ class Rounds:
 
         new = self.reconcile_sandboxes(plan, fault, outcome, self.await_no_leak())
         self.reconcile_snapshots(plan, outcome)
+        if plan.state == "stopped":  # one that still seems to run may be dying
+            self.home.ask("POST", f"sandboxes/{plan.subject}/stop")
+            model.sandboxes[plan.subject].state = "stopped"
         for id in {plan.subject, *new} & model.sandboxes.keys():
             model.check_sandbox(id)
         if plan.source:

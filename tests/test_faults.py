@@ -146,7 +146,7 @@ def test_a_fault_does_not_make_a_disk_limit_soft(new_home):
     with next_order_lost(home):
         client = home.popen(*command, stderr=subprocess.PIPE, text=True)
     assert "cannot make the sandbox's disk" in client.communicate()[1]
-    assert home.leftovers() + [*home.home.glob("disks/*")] == []
+    assert [*home.leftovers(), *home.home.glob("disks/*")] == []
 
 
 def test_the_disk_of_a_sandbox_that_ended_unseen_is_unmounted(new_home):
@@ -195,13 +195,15 @@ def test_a_daemon_starts_on_a_full_disk_and_finishes_a_collection(new_home):
     assert home.leftovers() == []
 
 
-def test_experiment(new_home):
+def test_a_full_host_costs_a_sandbox_with_a_disk_nothing(new_home):
     home = new_home()
     create(home, "limited", "--disk", "32MiB")
-    home.cli("exec", "limited", "-c", "yes | head -c 4M > file; sha256sum file; sync")
+    refused = home.cli("create", "--template", "host", "--disk", "1GiB", check=False)
+    assert "takes all of its disk limit at once" in refused.stderr
+    home.cli("run", "--template", "host", "--disk", "1GiB", "true")
+    home.cli("exec", "limited", "-c", "yes | head -c 4M > before")
     home.fill()
-    print(home.cli("stop", "limited", check=False).stderr)
-    home.make_room()
+    home.cli("exec", "limited", "cp", "before", "during")
+    home.cli("stop", "limited")
     home.cli("start", "limited")
-    print(home.cli("exec", "limited", "-c", "ls -l; sha256sum file; yes | head -c 4M | sha256sum", check=False))
-    assert 0
+    home.cli("exec", "limited", "-c", "yes | head -c 4M | cmp before && cmp before during")

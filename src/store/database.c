@@ -69,8 +69,8 @@ static bool migrate(const Database *database, GError **error)
                    error);
 }
 
-/* To free a full disk one removes things, which has to be recorded first. With its room taken ahead,
- * the log needs no more. A disk that is already full, or cannot do this, goes without. */
+/* To free a full disk one removes things, which has to be recorded first. With its room taken
+ * ahead, the log needs no more. A disk that is already full, or cannot do this, goes without. */
 static void reserve_log(const Database *database)
 {
     const char *path = sqlite3_filename_wal(sqlite3_db_filename(database->connection, "main"));
