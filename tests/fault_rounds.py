@@ -76,7 +76,7 @@ class Outcome:
 class Model:
     """What hutchd has acknowledged. Its own requests meet no fault, so each must succeed."""
 
-    def __init__(self, home, image, image_tokens):
+    def __init__(self, home, image=None, image_tokens=()):
         self.home, self.image, self.image_tokens = home, image, image_tokens
         self.random = random.Random()
         self.sandboxes: dict[str, Kept] = {}
@@ -201,8 +201,8 @@ def pull(model):
     return Plan(["pull", model.image], source={"image": model.image}, tokens=model.image_tokens)
 
 
-def snapshot(model):
-    id, name = model.subject("running", *STATES), model.token()
+def snapshot(model, states=("running", *STATES)):
+    id, name = model.subject(*states), model.token()
     return Plan(["snapshot", id, "--name", name], id, saves=name, offspring=model.like(id))
 
 
@@ -251,6 +251,18 @@ def gc(model):
     for _ in range(3):
         model.snapshot(None)
     return Plan(["gc", "--budget", "0"])
+
+
+def save_memory(model):
+    plan = snapshot(model, ("running", "running", "paused"))
+    return replace(plan, arguments=[*plan.arguments, "--with-memory"])
+
+
+def restore(model):
+    plan = save_memory(model)
+    model.home.cli(*plan.arguments)
+    model.snapshots[plan.saves] = plan.offspring
+    return Plan(["create", "--from", plan.saves], born=1, offspring=plan.offspring)
 
 
 OPERATIONS = (

@@ -14,12 +14,11 @@ import subprocess
 import pytest
 
 from fault_home import FaultHome
-from fault_rounds import FAULTS, OPERATIONS, Model, Rounds, content
+from fault_rounds import FAULTS, OPERATIONS, Model, Rounds, content, restore, save_memory
 from harness import ACCOUNTS, eventually
 from image_layouts import Layout, base_layer, file, layer, skopeo_copy, symlink
 from image_servers import Registry
 
-ROUNDS = 200
 IMAGE_TOKENS = ("first", "second")
 
 pytestmark = pytest.mark.skipif(
@@ -27,7 +26,7 @@ pytestmark = pytest.mark.skipif(
     reason="a small filesystem needs root and loop devices",
 )
 long = pytest.mark.skipif(
-    not os.environ.get("HUTCH_LONG_TESTS"), reason="more seeds and accounts: HUTCH_LONG_TESTS=1"
+    not os.environ.get("HUTCH_LONG_TESTS"), reason="more rounds need HUTCH_LONG_TESTS=1"
 )
 
 
@@ -56,16 +55,37 @@ def image(tmp_path_factory):
         yield f"{registry.host}/faults"
 
 
-def is_enough(rounds):
-    names = [operation.__name__ for operation in OPERATIONS]
+def is_enough(rounds, operations, count):
+    names = [operation.__name__ for operation in operations]
     # These two are replaced so soon that a caller seldom learns of it.
     felt = set(FAULTS) - {"launcher", "hutch-net"}
     return (
-        rounds.struck["all"] >= ROUNDS
-        and rounds.interrupted["all"] >= ROUNDS // 4
-        and all(rounds.struck[name] >= 10 for name in (*names, *FAULTS))
+        rounds.struck["all"] >= count
+        and rounds.interrupted["all"] >= count // 4
+        and all(rounds.struck[name] >= count // 20 for name in (*names, *FAULTS))
         and all(rounds.interrupted[name] >= 3 for name in (*names, *felt))
     )
+
+
+def play(model, operations, count, offset=0):
+    seed = int(os.environ.get("HUTCH_FAULT_SEED", "1"))
+    print(f"HUTCH_FAULT_SEED={seed}")
+    rounds = Rounds(model, f"{seed}.{offset}")
+    for operation in operations:
+        rounds.play(operation)
+    # CRIU waits for a copy that is killed under it until it is killed itself, after ten minutes.
+    pairs = [pair for pair in itertools.product(operations, FAULTS) if pair != (restore, "guest")]
+    random.Random(rounds.seed).shuffle(pairs)
+    # A fault that comes too late is not counted, so a loaded machine only plays more rounds.
+    for operation, fault in itertools.islice(itertools.cycle(pairs), 10 * count):
+        rounds.play(operation, fault)
+        if rounds.played % 25 == 0:
+            model.check_all()
+        if is_enough(rounds, operations, count):
+            break
+    print(f"struck: {rounds.struck}\ninterrupted: {rounds.interrupted}")
+    assert is_enough(rounds, operations, count)
+    rounds.finish()
 
 
 @pytest.mark.slow
@@ -77,23 +97,18 @@ def is_enough(rounds):
     ],
 )
 def test_two_hundred_faults(new_home, image, account, offset):
-    seed = int(os.environ.get("HUTCH_FAULT_SEED", "1")) + offset
-    print(f"HUTCH_FAULT_SEED={seed - offset}")
-    rounds = Rounds(Model(new_home(account), image, IMAGE_TOKENS), seed)
-    for operation in OPERATIONS:
-        rounds.play(operation)
-    pairs = [*itertools.product(OPERATIONS, FAULTS)]
-    random.Random(seed).shuffle(pairs)
-    # A fault that comes too late is not counted, so a loaded machine only plays more rounds.
-    for operation, fault in itertools.islice(itertools.cycle(pairs), 5 * ROUNDS):
-        rounds.play(operation, fault)
-        if rounds.played % 25 == 0:
-            rounds.model.check_all()
-        if is_enough(rounds):
-            break
-    print(f"struck: {rounds.struck}\ninterrupted: {rounds.interrupted}")
-    assert is_enough(rounds)
-    rounds.finish()
+    play(Model(new_home(account), image, IMAGE_TOKENS), OPERATIONS, 200, offset)
+
+
+@long
+@pytest.mark.slow
+def test_faults_while_memory_is_saved_and_restored(new_home):
+    model = Model(new_home())
+    # The first fetches CRIU, which then leaves a file in the home.
+    model.home.cli(*restore(model).arguments)
+    model.home.cli("rm", "--all")
+    model.sandboxes.clear()
+    play(model, (save_memory, restore), 60)
 
 
 def create(home, name, *options):
