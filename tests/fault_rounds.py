@@ -254,7 +254,8 @@ def gc(model):
 
 
 def save_memory(model):
-    plan = snapshot(model, ("running", "running", "paused"))
+    # A guest that is paused just after a command may not have closed its connection yet.
+    plan = snapshot(model, ("running",))
     return replace(plan, arguments=[*plan.arguments, "--with-memory"])
 
 
