@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/paths.h"
 #include "engine/nesting.h"
 #include "wire/fd.h"
 
@@ -259,6 +261,25 @@ static void remove_subtrees(Cgroup *cgroup, Launcher *launcher)
     if (!launcher_tree(launcher, ORDER_REMOVE_CGROUPS, &(TreeOrder){tops}, NULL, &error))
         g_warning("%s", error->message);
     cgroup->delegated = false;
+}
+
+static bool kill_listed(const char *path)
+{
+    g_auto(GStrv) lines = read_lines(path);
+    bool found = false;
+    for (char **line = lines; *line; line++) {
+        pid_t pid = (pid_t)g_ascii_strtoll(*line, NULL, 10);
+        found |= pid > 0 && kill(pid, SIGKILL) == 0;
+    }
+    return found;
+}
+
+void cgroup_kill(const Cgroup *cgroup)
+{
+    Path path = path_in(cgroup, cgroup->of[CONTROLLER_FREEZER], "cgroup.procs");
+    Wait patience = wait_at_most(WAIT_FOREVER, REMOVE_PATIENCE_MS);
+    while (kill_listed(path.text) && wait_sleep(patience, 1))
+        continue;
 }
 
 void cgroup_remove(Cgroup *cgroup, Launcher *launcher)

@@ -50,5 +50,9 @@ int64_t cgroup_count(const Cgroup *cgroup, Counter counter);
 /* Needs the freezer. Freezing returns once every process stands still. */
 bool cgroup_freeze(const Cgroup *cgroup, bool frozen, Wait wait, GError **error);
 
+/* Kills all that is in it, as is needed for what has joined from outside the sandbox. Needs the
+ * freezer. */
+void cgroup_kill(const Cgroup *cgroup);
+
 /* Once its processes have ended. */
 void cgroup_remove(Cgroup *cgroup, Launcher *launcher);

@@ -15,8 +15,17 @@
 #include "base/paths.h"
 #include "wire/fd.h"
 
+#define CUT_OFF (g_quark_from_static_string("hutch-launcher-cut-off"))
+
 enum {
-    LAUNCHER_LOCK_FD = LAUNCHER_CONTROL_FD + 1
+    LAUNCHER_LOCK_FD = LAUNCHER_CONTROL_FD + 1,
+    TRIES_MAX = 3, /* a launcher that is dying may take the second with it too */
+};
+
+/* What may be ordered again, however much of it a killed worker has done. */
+static const bool is_repeatable[ORDER_COUNT] = {
+    [ORDER_OPEN_TAP] = true, [ORDER_DROP_TAP] = true, [ORDER_START_NET] = true,
+    [ORDER_REMOVE] = true,   [ORDER_MEASURE] = true,  [ORDER_UNMOUNT_DISK] = true,
 };
 
 struct Launcher {
@@ -140,8 +149,11 @@ static bool receive_answer(int socket, int *brought, uint64_t *size, GError **er
 {
     auto_buffer storage = {0};
     Frame frame;
-    if (!packet_receive(socket, &storage, &frame, brought))
-        return fail_errno(error, "the launcher ended before it answered");
+    if (!packet_receive(socket, &storage, &frame, brought)) {
+        g_set_error(error, CUT_OFF, 0, "the launcher ended before it answered: %s",
+                    g_strerror(errno));
+        return false;
+    }
     if (frame.type == ANSWER_FAILED)
         return fail_with_answer(frame.payload, error);
     if (size)
@@ -194,12 +206,31 @@ int launcher_find_init(const Launcher *launcher, const char *folder)
     return poll(&(struct pollfd){init, POLLIN}, 1, 0) == 0 ? fd_steal(&init) : -1;
 }
 
+bool launcher_was_cut_off(const GError *error)
+{
+    return g_error_matches(error, CUT_OFF, 0);
+}
+
+static bool carry_out(Launcher *launcher, OrderType type, const Buffer *order, int taken,
+                      int *brought, uint64_t *size, GError **error)
+{
+    for (int tries = 1;; tries++) {
+        g_autoptr(GError) failure = NULL;
+        auto_fd socket = send_order(launcher, order, taken, &failure);
+        if (socket >= 0 && receive_answer(socket, brought, size, &failure))
+            return true;
+        if (!launcher_was_cut_off(failure) || !is_repeatable[type] || tries == TRIES_MAX) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+    }
+}
+
 bool launcher_order(Launcher *launcher, OrderType type, int taken, int *brought, GError **error)
 {
     auto_buffer frame = {0};
     frame_put(&frame, type, NULL, 0);
-    auto_fd socket = send_order(launcher, &frame, taken, error);
-    return socket >= 0 && receive_answer(socket, brought, NULL, error);
+    return carry_out(launcher, type, &frame, taken, brought, NULL, error);
 }
 
 bool launcher_tree(Launcher *launcher, OrderType type, const TreeOrder *order, uint64_t *size,
@@ -207,8 +238,7 @@ bool launcher_tree(Launcher *launcher, OrderType type, const TreeOrder *order, u
 {
     auto_buffer frame = {0};
     record_put(&frame, type, tree_order_members, order);
-    auto_fd socket = send_order(launcher, &frame, -1, error);
-    return socket >= 0 && receive_answer(socket, NULL, size, error);
+    return carry_out(launcher, type, &frame, -1, NULL, size, error);
 }
 
 bool launcher_remove(Launcher *launcher, const char *path, GError **error)

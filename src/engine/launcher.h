@@ -1,7 +1,7 @@
 /* hutchd's side of the launcher, which alone forks, clones and mounts. Safe between threads.
  *
  * An order is never abandoned halfway, so none takes a Wait. A launcher that has died is started
- * again by the next order. */
+ * again by the next order, and one that is safe to repeat is repeated if its worker is killed. */
 #pragma once
 
 #include "engine/ids.h"
@@ -33,6 +33,9 @@ int launcher_start_local(Launcher *launcher, const LocalOrder *order, GError **e
 /* The pidfd that one of those two gave for `folder`, even if its answer never came; -1 if that
  * process has ended. */
 int launcher_find_init(const Launcher *launcher, const char *folder);
+
+/* Whether an order failed for want of an answer. Any part of it may have been carried out. */
+bool launcher_was_cut_off(const GError *error);
 
 /* For the orders that take and bring at most a descriptor. `brought` may be NULL. */
 bool launcher_order(Launcher *launcher, OrderType type, int taken, int *brought, GError **error);

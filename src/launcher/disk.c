@@ -90,8 +90,8 @@ bool order_mount_disk(const Worker *worker, GError **error)
     if (!read_order(worker, &order, error))
         return false;
     auto_fd device = open_device(order.from[0]);
-    if (device < 0 || mount(fd_path(device).text, order.to, "ext4", MS_NOSUID | MS_NODEV,
-                            "discard,noinit_itable") < 0)
+    if (device < 0 ||
+        mount(fd_path(device).text, order.to, "ext4", MS_NOSUID | MS_NODEV, "noinit_itable") < 0)
         return fail_errno(error, "cannot mount the sandbox's disk on a loop device");
     return answer_done(worker->socket, -1, 0, error);
 }
@@ -99,8 +99,9 @@ bool order_mount_disk(const Worker *worker, GError **error)
 bool order_unmount_disk(const Worker *worker, GError **error)
 {
     TreeOrder order;
+    /* EINVAL says that nothing is mounted there. */
     return read_order(worker, &order, error) &&
-           (umount2(order.to, MNT_DETACH | UMOUNT_NOFOLLOW) == 0 ||
+           (umount2(order.to, MNT_DETACH | UMOUNT_NOFOLLOW) == 0 || errno == EINVAL ||
             fail_errno(error, "cannot unmount the sandbox's disk")) &&
            answer_done(worker->socket, -1, 0, error);
 }

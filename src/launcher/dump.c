@@ -104,6 +104,9 @@ bool order_dump(const Worker *worker, GError **error)
         return fail_errno(error, "cannot take the order to save memory");
     pid_t init = pid_of_pidfd(worker->taken, error);
     Criu criu = criu_new(&order, false);
+    /* CRIU outlives a worker that is killed, and goes on to write and to freeze. While it holds the
+     * socket, hutchd waits. */
+    fcntl(worker->socket, F_SETFD, 0);
     g_autofree char *tree = g_strdup_printf("--tree=%d", init);
     /* It thaws the cgroup while it holds each process itself, and then freezes it again. A deleted
      * file that is still open goes into the images. */

@@ -22,12 +22,13 @@ typedef struct {
     Layer *layer;
     bool host_programs; /* the host's installed programs stand beside the layers */
     Resources resources;
-    bool best_effort;    /* a limit with no cgroup is kept by weaker means */
-    GArray *mounts;      /* of Mount, each after those that it lies in */
-    bool fenced;         /* on the host: it runs no command, and reaches only its mounts' sources */
-    json_t *details;     /* from its provider's plan, or NULL */
+    bool best_effort; /* a limit with no cgroup is kept by weaker means */
+    GArray *mounts;   /* of Mount, each after those that it lies in */
+    bool fenced;      /* on the host: it runs no command, and reaches only its mounts' sources */
+    json_t *details;  /* from its provider's plan, or NULL */
     Policy policy;
     const Layer *memory; /* for `create`: what `save_memory` made, to go on from; or NULL */
+    bool lasts;          /* for `create`: it does not end with an owner or a request */
 } MachineSpec;
 
 /* What is asked of a provider that builds no layers. Each string may be NULL. */

@@ -46,12 +46,14 @@ static bool resume_watching(Sandbox *sandbox, const json_t *record, GError **err
     if (!watch_owner(sandbox, error) ||
         !watch_expiry(sandbox, get_time(record, "expires_at"), error))
         return false;
+    /* One that ended while it was paused must not be paused again after its next start. */
+    if (sandbox->state == SANDBOX_STOPPED)
+        return !json_is_true(json_object_get(record, "paused")) || record_save(sandbox, error);
     /* The last hutchd may have ended halfway through a pause or a snapshot. */
-    return sandbox->state == SANDBOX_STOPPED ||
-           (capacity_take(sandbox, true, error) && watch_exit(sandbox, error) &&
-            watch_disk(sandbox, error) &&
-            sandbox->provider->freeze(sandbox->machine, sandbox->state == SANDBOX_PAUSED,
-                                      wait_at_most(WAIT_FOREVER, FREEZE_PATIENCE_MS), error));
+    return capacity_take(sandbox, true, error) && watch_exit(sandbox, error) &&
+           watch_disk(sandbox, error) &&
+           sandbox->provider->freeze(sandbox->machine, sandbox->state == SANDBOX_PAUSED,
+                                     wait_at_most(WAIT_FOREVER, FREEZE_PATIENCE_MS), error);
 }
 
 /* Its watches delete it at once if its owner has ended or its time has passed. */

@@ -106,6 +106,7 @@ Sandbox *sandbox_create(Registry *registry, Provider *provider, Blueprint *bluep
     sandbox->seat = json_incref(lifetime.seat);
     sandbox->keeping = lifetime.keeping;
     sandbox->lacks_services = lifetime.skips_services;
+    blueprint->machine.lasts = !lifetime.owner && lifetime.keeping == KEPT_RECORDED;
     layer_touch(blueprint->machine.layer);
     registry_add(sandbox);
     MachineSpec spec = blueprint->machine;
@@ -173,12 +174,10 @@ void throwaway_end(Throwaway *sandbox)
 }
 
 /* A state that cannot be recorded still holds; a later hutchd finds out, or undoes it. */
-static void change_state(Sandbox *sandbox, SandboxState state)
+static void record_state(Sandbox *sandbox)
 {
     g_autoptr(GError) error = NULL;
-    bool record_changes = state == SANDBOX_PAUSED || sandbox->state == SANDBOX_PAUSED;
-    set_state(sandbox, state);
-    if (record_changes && !record_save(sandbox, &error))
+    if (!record_save(sandbox, &error))
         g_warning("cannot record the state of sandbox %s: %s", sandbox->id, error->message);
 }
 
@@ -192,7 +191,8 @@ static bool set_paused(Sandbox *sandbox, bool paused, Wait wait, GError **error)
         !sandbox->provider->freeze(sandbox->machine, paused, wait_at_most(wait, FREEZE_PATIENCE_MS),
                                    error))
         return false;
-    change_state(sandbox, wanted);
+    set_state(sandbox, wanted);
+    record_state(sandbox);
     return true;
 }
 
@@ -208,11 +208,16 @@ bool sandbox_resume(Sandbox *sandbox, Wait wait, GError **error)
 
 bool sandbox_halt(Sandbox *sandbox, bool durably, GError **error)
 {
-    change_state(sandbox, SANDBOX_STOPPED);
+    bool was_paused = sandbox->state == SANDBOX_PAUSED;
+    set_state(sandbox, SANDBOX_STOPPED);
     watcher_cancel(sandbox->registry->watcher, &sandbox->exit_watch);
     watcher_cancel(sandbox->registry->watcher, &sandbox->quota.watch);
     capacity_return(sandbox);
-    return sandbox->provider->stop(sandbox->machine, durably, error);
+    bool stopped = sandbox->provider->stop(sandbox->machine, durably, error);
+    /* Only now, or after a crash the next hutchd would thaw it. */
+    if (was_paused)
+        record_state(sandbox);
+    return stopped;
 }
 
 bool sandbox_stop(Sandbox *sandbox, G_GNUC_UNUSED Wait wait, GError **error)
@@ -242,7 +247,7 @@ static bool boot(Sandbox *sandbox, bool *booted, GError **error)
     }
     *booted = true;
     sandbox->lacks_services = false;
-    change_state(sandbox, SANDBOX_RUNNING);
+    set_state(sandbox, SANDBOX_RUNNING);
     return watch_exit(sandbox, error) && watch_disk_again(sandbox, error);
 }
 

@@ -15,8 +15,10 @@ Catalog *catalog_open(Database *database, Table table, Layers *layers, GError **
 {
     Catalog *catalog = g_new(Catalog, 1);
     *catalog = (Catalog){database, table, layers, .records = database_load(database, table, error)};
-    if (catalog->records && catalog_prune(catalog, error))
+    if (catalog->records) {
+        catalog_prune(catalog);
         return catalog;
+    }
     catalog_close(catalog);
     return NULL;
 }
@@ -65,12 +67,8 @@ json_t *catalog_describe(Catalog *catalog, json_t *(*describe)(const json_t *rec
     return list;
 }
 
-static bool apply(Catalog *catalog, json_t *changes, GError **error)
+static void remember(Catalog *catalog, json_t *changes)
 {
-    if (json_object_size(changes) == 0)
-        return true;
-    if (!database_change(catalog->database, catalog->table, changes, SURVIVES_POWER_LOSS, error))
-        return false;
     HOLD(&catalog->mutex);
     const char *id;
     json_t *record;
@@ -80,6 +78,13 @@ static bool apply(Catalog *catalog, json_t *changes, GError **error)
         else
             json_object_set(catalog->records, id, record);
     }
+}
+
+static bool apply(Catalog *catalog, json_t *changes, GError **error)
+{
+    if (!database_change(catalog->database, catalog->table, changes, SURVIVES_POWER_LOSS, error))
+        return false;
+    remember(catalog, changes);
     return true;
 }
 
@@ -108,7 +113,7 @@ bool catalog_remove(Catalog *catalog, const char *id, GError **error)
     return apply(catalog, changes, error);
 }
 
-bool catalog_prune(Catalog *catalog, GError **error)
+void catalog_prune(Catalog *catalog)
 {
     HOLD(&catalog->writing);
     json_auto_t *changes = json_object();
@@ -119,5 +124,6 @@ bool catalog_prune(Catalog *catalog, GError **error)
         if (!lease(catalog, record, &layer))
             json_object_set_new(changes, id, json_null());
     }
-    return apply(catalog, changes, error);
+    if (json_object_size(changes) && !apply(catalog, changes, NULL))
+        remember(catalog, changes);
 }

@@ -26,5 +26,6 @@ bool catalog_put(Catalog *catalog, json_t *record, bool replace, GError **error)
 
 bool catalog_remove(Catalog *catalog, const char *id, GError **error);
 
-/* Removes the records whose layers have gone. */
-bool catalog_prune(Catalog *catalog, GError **error);
+/* Removes the records whose layers have gone. What a full disk keeps in the database is removed by
+ * the next hutchd. */
+void catalog_prune(Catalog *catalog);

@@ -153,13 +153,16 @@ bool gc_collect(Store *store, GcPolicy policy, GcReport *report, GError **error)
     survey(&collection);
     claim_for_catalog(&collection, store->snapshots, policy.unasked ? CLAIM_SPARED : CLAIM_CACHED);
     claim_for_catalog(&collection, store->images, CLAIM_CACHED);
-    unsigned removed = 0;
-    for (Node *victim; (victim = next_victim(&collection)); removed++)
-        if (!remove_node(&collection, victim, error))
-            return false;
+    bool done = true;
+    unsigned tried = 0;
+    for (Node *victim; done && (victim = next_victim(&collection)); tried++)
+        done = remove_node(&collection, victim, error);
     tally(&collection);
-    return !removed ||
-           (catalog_prune(store->snapshots, error) && catalog_prune(store->images, error));
+    if (tried) {
+        catalog_prune(store->snapshots);
+        catalog_prune(store->images);
+    }
+    return done;
 }
 
 void gc_tidy(Store *store, uint64_t budget)

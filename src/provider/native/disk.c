@@ -1,8 +1,10 @@
 #include "provider/native/disk.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "wire/fd.h"
@@ -29,15 +31,36 @@ static bool make_image(const Native *native, const char *handle, uint64_t size, 
            fail_errno(error, "cannot make an image");
 }
 
-void disk_create(const Native *native, const char *handle, uint64_t size)
+/* If the host has no room for a block of a sparse image, what was already written in it is lost. */
+static bool reserve(const Native *native, const char *handle, uint64_t size, GError **error)
 {
-    g_autoptr(GError) error = NULL;
+    auto_fd image = openat(native->disks, handle, O_WRONLY | O_CLOEXEC);
+    /* An attempt that fails fills the disk for a moment. */
+    struct statvfs host;
+    if (fstatvfs(image, &host) == 0 && host.f_bavail * host.f_frsize < size)
+        return fail(error, ERROR_DISK_FULL,
+                    "a sandbox that stays takes all of its disk limit at once, and the home has "
+                    "less than that free; lower the limit, or make room");
+    return fallocate(image, 0, 0, (off_t)size) == 0 || errno == EOPNOTSUPP ||
+           fail_errno(error, "cannot take the room for the sandbox's disk");
+}
+
+bool disk_create(const Native *native, const char *handle, const MachineSpec *spec, GError **error)
+{
+    g_autoptr(GError) why = NULL;
+    uint64_t size = spec->resources.disk;
     if (!size || geteuid() != 0 ||
-        (make_image(native, handle, size, &error) &&
-         order(native, ORDER_FORMAT_DISK, handle, &error) && disk_mount(native, handle, &error)))
-        return;
-    g_message("a sandbox's disk limit is soft: %s", error->message);
+        (make_image(native, handle, size, &why) && order(native, ORDER_FORMAT_DISK, handle, &why) &&
+         disk_mount(native, handle, &why)))
+        return !spec->lasts || !disk_exists(native, handle) || reserve(native, handle, size, error);
+    /* Neither says what the host can do, and a worker that was cut off may have mounted it. */
+    bool is_full = store_is_full(native->store);
+    if (is_full || launcher_was_cut_off(why))
+        return fail(error, is_full ? ERROR_DISK_FULL : ERROR_INTERNAL,
+                    "cannot make the sandbox's disk: %s", why->message);
+    g_message("a sandbox's disk limit is soft: %s", why->message);
     disk_remove(native, handle);
+    return true;
 }
 
 bool disk_exists(const Native *native, const char *handle)

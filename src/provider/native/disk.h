@@ -4,8 +4,9 @@
 
 #include "provider/native/state.h"
 
-/* Where the host cannot give it one, the sandbox is left without, and the log says why. */
-void disk_create(const Native *native, const char *handle, uint64_t size);
+/* Where the host cannot give it one, the sandbox is left without, and the log says why.
+ * One that lasts takes all its room at once, or fails. */
+bool disk_create(const Native *native, const char *handle, const MachineSpec *spec, GError **error);
 
 bool disk_exists(const Native *native, const char *handle);
 

@@ -191,6 +191,9 @@ bool machine_start(Machine *machine, const MachineSpec *spec, GError **error)
         (tap < 0 || uplink_attach(self->native->uplink, machine->handle, &wanted->network,
                                   self->init, tap, error)))
         return true;
+    /* CRIU outlives a worker that is killed, and would keep what it has restored from ending. */
+    if (spec->memory && self->cgroup.of[CONTROLLER_FREEZER])
+        cgroup_kill(&self->cgroup);
     if (self->init < 0)
         self->init = launcher_find_init(self->native->store->launcher, self->folder);
     machine_stop(machine, false, NULL);
@@ -205,9 +208,8 @@ Machine *machine_create(Native *native, const MachineSpec *spec, GError **error)
     bool made = (mkdirat(native->folder, machine->handle, 0700) == 0 &&
                  fchownat(native->folder, machine->handle, ids->uid.root, ids->gid.root, 0) == 0) ||
                 fail_errno(error, "cannot make a folder for the sandbox");
-    if (made)
-        disk_create(native, machine->handle, spec->resources.disk);
-    if (made && machine_start(machine, spec, error))
+    if (made && disk_create(native, machine->handle, spec, error) &&
+        machine_start(machine, spec, error))
         return machine;
     /* On a host with no user namespaces, the launcher could not remove even an empty one. */
     disk_remove(native, machine->handle);
@@ -230,7 +232,7 @@ Machine *machine_adopt(Provider *provider, const char *handle, const MachineSpec
     g_clear_error(&error);
     self->init = launcher_find_init(self->native->store->launcher, self->folder);
     if (self->init < 0)
-        cgroup_remove(&self->cgroup, native->store->launcher);
+        machine_stop(&self->machine, false, NULL);
     else if (spec && spec->resources.network.mode != NETWORK_OFFLINE &&
              !uplink_attach(native->uplink, handle, &spec->resources.network, self->init, -1,
                             &error))

@@ -113,7 +113,7 @@ static bool is_plain(const MachineSpec *spec)
     const NetworkPolicy *network = &spec->resources.network;
     return !(spec->mounts && spec->mounts->len) && spec->resources.gpu.need != GPU_WANTED &&
            network->mode != NETWORK_ALLOWLIST && !(network->allow_cidrs && *network->allow_cidrs) &&
-           !spec->policy.containers;
+           !spec->policy.containers && !(spec->lasts && spec->resources.disk);
 }
 
 Machine *spares_take(Spares *spares, const MachineSpec *spec)
