@@ -60,8 +60,19 @@ ANSWERS = {
     "call": call,
 }
 
+
+def reply(request, result):
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+
+
+# A sandbox's commands run, and their polls wait, until its file /end is asked for.
+polls, are_over = [], False
 for line in sys.stdin:
     request = json.loads(line)
-    if "id" in request and request["method"] != "process.poll":  # its commands never end
-        result = ANSWERS.get(request["method"], lambda **_: {})(**request["params"])
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+    if request["method"] == "process.poll":
+        polls.append(request)
+    elif "id" in request:
+        reply(request, ANSWERS.get(request["method"], lambda **_: {})(**request["params"]))
+    are_over = (are_over or '"/end"' in line) and request["method"] != "sandbox.create"
+    while are_over and polls:
+        reply(polls.pop(), {"returncode": 0})

@@ -54,7 +54,9 @@ def daemon(programs):
         template.write_text('extends = "host"\n[controls.desktop]\n[controls.browser]')
         hutch.url = open_port(hutch, template=str(template))
         config = json.loads((hutch.home / "config.json").read_text())
-        hutch.configure(**config, controls={"python": str(program)})
+        (hutch.folder / "exchange").mkdir()
+        use = {**config.pop("computer_use", {}), "exchange_folders": [f"{hutch.folder}/exchange"]}
+        hutch.configure(**config, computer_use=use, controls={"python": str(program)})
         yield hutch
 
 
@@ -102,21 +104,29 @@ def another(daemon):
         yield hutch
 
 
-def hold_connections(connect, count, token=""):
+def hold_connections(hutch, connect, count, token=""):
+    """In batches, as a turn for each takes minutes on a busy machine. One that hangs is an error."""
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if most < count + 1000:
+        pytest.skip("`ulimit -Hn` is too low")
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     request = f"GET /v1/whoami HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n"
+    threads = f"/proc/{hutch.pid}/task"
     served = 0
-    with contextlib.ExitStack() as stack, contextlib.suppress(ConnectionError, TimeoutError):
-        for _ in range(count):
-            connection = stack.enter_context(connect())
-            connection.settimeout(10)
-            connection.sendall(request.encode())
-            served += connection.recv(KIB).startswith(b"HTTP/1.1 200")
+    with contextlib.ExitStack() as stack, contextlib.suppress(ConnectionError):
+        for start in range(0, count, 128):
+            batch = [stack.enter_context(connect()) for _ in range(min(128, count - start))]
+            asked = batch if token else batch[-1:]  # only strangers are closed for their silence
+            for connection in asked:
+                connection.settimeout(20)
+                connection.sendall(request.encode())
+            if all(connection.recv(KIB).startswith(b"HTTP/1.1 200") for connection in asked):
+                served += len(batch)
+    eventually(lambda: len(os.listdir(threads)) < 100, seconds=60)
     return count_of(served, count)
 
 
-@limit("connections to the Unix socket", 16_384, "1 fewer", is_long=True)
+@limit("connections to the Unix socket", 16_384, "fewer", is_long=True)
 def unix_connections(daemon, count):
     def connect():
         connection = UnixConnection(hutch.home)
@@ -124,16 +134,18 @@ def unix_connections(daemon, count):
         return connection.sock
 
     with another(daemon) as hutch:
-        hutch.start()
-        return hold_connections(connect, count)
+        return hold_connections(hutch.start(), connect, count)
 
 
-@limit("connections to the TCP listener", 4096, "1 fewer", is_long=True)
+@limit("connections to the TCP listener", 4096, "fewer", is_long=True)
 def tcp_connections(daemon, count):
+    def connect():
+        return socket.create_connection(("127.0.0.1", port), timeout=20)
+
     with another(daemon) as hutch:
         port = int(hutch.cli("serve", "--detach", "--listen", "0").stdout.rpartition(":")[2])
         token = hutch.cli("token", "create").stdout.strip()
-        return hold_connections(lambda: socket.create_connection(("127.0.0.1", port)), count, token)
+        return hold_connections(hutch, connect, count, token)
 
 
 @limit("a TLS certificate or key", MIB, "is not a PEM file")
@@ -210,9 +222,11 @@ def grep_context(daemon, lines):
 @limit("a download to the host", 4 << 30, "larger than 4 GiB", is_long=True)
 def download(daemon, size):
     daemon.tool("shell", {"command": f"truncate -s {size} /tmp/large"})
-    place = daemon.home / "temp/+operator/large"
+    place = daemon.folder / "exchange/large"
     try:
-        return tool(daemon, "download_file", path="/tmp/large", host_path=str(place))
+        refusal = tool(daemon, "download_file", path="/tmp/large", host_path=str(place))
+        assert [file.stat().st_size for file in place.parent.iterdir()] == [size] * (not refusal)
+        return refusal
     finally:
         place.unlink(missing_ok=True)
 
@@ -360,10 +374,11 @@ def folder_depth(daemon, depth):
         return "fails" * bool(copy.returncode)
 
 
-@limit("commands that run at once", 1024 + 32, "1024 commands already", is_long=True)
+@limit("commands that run at once", 1024, "1024 commands already", is_long=True)
 def running_commands(daemon, count):
     with on_plugin(daemon) as route:
         answers = [daemon.api("POST", f"{route}/processes", {"command": "x"}) for _ in range(count)]
+        daemon.api("GET", f"{route}/files?path=/end")
     return "".join(map(said, answers))
 
 
@@ -416,15 +431,43 @@ def test_the_limit_passes_and_one_more_does_not(daemon, attempt, most, words):
     assert words in attempt(daemon, most + 1)
 
 
-def test_every_row_has_a_test():
+def read_table():
+    """Each row's name, and what it gives as the limit."""
     table = (ROOT / "docs/limits.md").read_text().partition("|---|---|---|\n")[2]
-    rows = re.findall(r"^\| ([^*].*?) \|", table, re.MULTILINE)
+    return re.findall(r"^\| ([^*].*?) \| (.*?) \|", table, re.MULTILINE)
+
+
+def tried_limits():
+    """The rows that are tried here and in C, each with its number."""
     in_c = "".join(path.read_text() for path in ROOT.glob("tests/unit/limits*.c"))
+    rows = re.findall(r'^    \{"(.+?)", \w+,\s+\(?(\d+)(?:ULL)?(?: << (\d+))?', in_c, re.MULTILINE)
+    return [(row, int(number) << int(shift or 0)) for row, number, shift in rows] + [
+        (case.id, case.values[1]) for case in CASES
+    ]
+
+
+def test_the_table_has_the_numbers_that_are_tried():
+    shifts = {"": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40}
+    in_other_units = {
+        "a request's headers": ("under 128 KiB", 127),
+        "a duration": ("100 years", 36500),
+        "names that an unpacking remembers": ("256 MiB", 65536),
+        "the arguments of a browser's call": ("1 MiB", 1024),
+        "an outline": ("1 MiB", 1024),
+    }
+    table = dict(read_table())
+    for row, most in tried_limits():
+        amounts = re.findall(r"(\d+)(?: ([KMGT]iB))?", table[row].replace(",", ""))
+        stated = [int(number) << shifts[unit] for number, unit in amounts]
+        assert most in stated or in_other_units.get(row) == (table[row], most), row
+
+
+def test_every_row_has_a_test():
     elsewhere = dict(
         re.findall(r'"(.+)" = "(.+)"', (ROOT / "tests/limits_elsewhere.toml").read_text())
     )
-    tested = [*re.findall(r'^    \{"(.+?)", ', in_c, re.MULTILINE), *elsewhere]
-    assert sorted(rows) == sorted(tested + [case.id for case in CASES])
+    tested = [*(row for row, _ in tried_limits()), *elsewhere]
+    assert sorted(row for row, _ in read_table()) == sorted(tested)
 
     files = [*ROOT.glob("tests/test_*.py"), *ROOT.glob("tests/unit/*.c")]
     sources = "".join(path.read_text() for path in files if path.name != "test_stated_limits.py")

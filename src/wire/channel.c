@@ -119,6 +119,8 @@ size_t channel_splice(Channel *channel, uint32_t type, int pipe)
 
 Reader channel_unread(const Channel *channel)
 {
+    if (!channel->input.data)
+        return (Reader){0};
     return (Reader){channel->input.data + channel->consumed,
                     channel->input.length - channel->consumed};
 }

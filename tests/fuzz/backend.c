@@ -101,21 +101,85 @@ static bool plugin_script(const Input *input, GError **error)
     return use_plugin(answers, NULL, error);
 }
 
-static bool runner_answers(const Input *input, GError **error)
+/* Its link is `answers`, which the caller must take out again. */
+static Peer *peer_with(const char *shell, json_t *answers)
 {
     json_auto_t *hello = json_pack("{s:s, s:{s:s, s:s}}", "type", "register", "body", "auth_token",
-                                   "secret", "shell", "cmd.exe");
-    g_autoptr(Peer) peer = peer_new(hello, NULL);
+                                   "secret", "shell", shell);
+    Peer *peer = peer_new(hello, NULL);
     peer->name = g_strdup("one");
-    peer->link = (Link *)input->json;
+    peer->link = (Link *)answers;
+    return peer;
+}
+
+static bool runner_answers(const Input *input, GError **error)
+{
+    g_autoptr(Peer) peer = peer_with("cmd.exe", input->json);
     bool served = use(stock_proxy_new((Runners *)peer, NULL, peer), error);
     peer->link = NULL;
     return served;
+}
+
+/* To both of a command's streams. No `size` ends them. */
+static void push(Peer *peer, const char *data, size_t size)
+{
+    g_autoptr(GList) streams = g_hash_table_get_keys(peer->pipes);
+    for (GList *stream = streams; stream; stream = stream->next) {
+        json_t *body =
+            json_pack("{s:s, s:o}", "stream_id", stream->data, "data", json_from_data(data, size));
+        json_auto_t *message = message_new(NULL, size ? "stdio_data" : "stdio_exit", body);
+        stock_take_push(peer, message);
+    }
+}
+
+/* Starts a task, on a runner that agrees to everything and then gets a real link. */
+static void *start_on_fifos(Peer **peer)
+{
+    json_auto_t *answers = json_array();
+    for (int i = 0; i < 4; i++)
+        json_array_append_new(answers, json_pack("{s:s, s:{}}", "type", "ok", "body"));
+    *peer = peer_with("/bin/sh", answers);
+    void *backend[3] = {*peer}; /* as stock.c has it, with no user and no name */
+    ProxyCommand command = {(char *[]){"true", NULL}, (char *[]){NULL}, ""};
+    void *task = fifos_background.start(backend, &command, WAIT_FOREVER, NULL);
+    g_assert_nonnull(task);
+    (*peer)->link = link_new("one", NULL);
+    return task;
+}
+
+/* What a command's FIFOs carry, with "<id>" for its task's. However that is cut into pieces, the
+ * output is what stands before the mark. */
+static bool runner_marks(const Input *input, G_GNUC_UNUSED GError **error)
+{
+    g_autoptr(Peer) peer = NULL;
+    void *task = start_on_fifos(&peer);
+    g_autoptr(GList) pipes = g_hash_table_get_values(peer->pipes);
+    g_autofree char *mark = g_strconcat("\377", ((Pipe *)pipes->data)->source, NULL);
+    g_autoptr(GString) said = g_string_new(input->text);
+    g_string_replace(said, "<id>", mark + 1, 0);
+
+    ProxyNews news = {0};
+    for (size_t at = 0, size = 0; !news.ended; at += size) {
+        size = MIN(said->len - at, 1 + said->len % 7 + said->len / 16);
+        push(peer, said->str + at, size);
+        g_assert_true(fifos_background.poll(task, &news, WAIT_FOREVER, NULL));
+    }
+    fifos_background.release(task);
+
+    const char *end = strstr(said->str, mark);
+    for (Buffer *output = news.output; output < news.output + 2; output++) {
+        size_t size = end ? (size_t)(end - said->str) : output->length;
+        g_assert_cmpmem(output->data, output->length, said->str, size);
+        g_assert_true(end || g_str_has_prefix(mark, said->str + size));
+        buffer_clear(output);
+    }
+    return news.returncode >= 0;
 }
 
 const Target backend_targets[] = {
     {"plugin-answers", plugin_answers},
     {"plugin-script", plugin_script},
     {"runner-answers", runner_answers},
+    {"runner-marks", runner_marks},
     {0},
 };

@@ -19,9 +19,20 @@ puppets = declare_dependency(
 )
 
 fuzz_arguments = ['-fsanitize=fuzzer']
-foreach name : ['link_call', 'plugin_ask', 'plugin_name', 'plugin_wait', 'runners_reach']
+foreach name : ['fence_raise', 'link_call', 'plugin_ask', 'plugin_name', 'plugin_wait', 'runners_reach']
   fuzz_arguments += '-Wl,--wrap=' + name
 endforeach
+
+other_programs = files(
+  '../../src/control/gamepad/program/feed.c',
+  '../../src/control/gamepad/program/service.c',
+  '../../src/control/vr/program/timeline.c',
+  '../../src/guest/fence.c',
+  '../../src/guest/files.c',
+  '../../src/guest/identity.c',
+  '../../src/guest/replace.c',
+  '../../src/launcher/mountinfo.c',
+)
 
 # Any other build only lists it, for clang-tidy.
 executable(
@@ -33,7 +44,9 @@ executable(
     'guest.c',
     'http.c',
     'image.c',
+    'inside.c',
     'main.c',
+    'mountinfo.c',
     'mutator.c',
     'net.c',
     'plugin.c',
@@ -42,6 +55,7 @@ executable(
     'text.c',
     'wire.c',
   ),
+  other_programs,
   objects: hutch_runner.extract_objects('anthropic.c', 'model.c', 'openai.c', 'transfer.c'),
   dependencies: [puppets, cli],
   link_args: fuzz_arguments,

@@ -8,6 +8,7 @@ from formats import answer, archive, descriptor, digest, frame, packet, record, 
 
 OK, FAILED, DATA, END, STARTED, STDOUT, STDERR, EXITED, PROCESS, ENTRY = range(100, 110)
 ENDED = 1 << 16
+READ, WRITE, STAT, LIST, REMOVE, MKDIR, PACK, UNPACK = range(8, 16)
 
 
 def report(kind, flags=0, status=0):
@@ -20,6 +21,17 @@ def entry(name, mode):
 
 def content(data):
     return frame(OK) + frame(DATA, data) + frame(END)
+
+
+def file_request(kind, path, data=b"", flags=0):
+    request = frame(kind, "", "/tmp/top/own", path, "a", flags, 0o644, 0, 0, 99, 0)
+    return request + frame(DATA, data) + frame(END)
+
+
+def metric(kind, *fields):
+    """Of Monado's, in Protocol Buffers. Each field is a number and a small value."""
+    message = b"".join(bytes([number << 3, value]) for number, value in fields)
+    return bytes([len(message) + 2, kind << 3 | 2, len(message)]) + message
 
 
 def bodies(*answers):
@@ -169,6 +181,31 @@ SAMPLES = {
             + record(1, 1, b"rgb"),
         ),
     ],
+    # What the programs in a sandbox read, and what a guest has mounted.
+    "fenced-files": [
+        (file_request(WRITE, "d/e", b"text"), file_request(READ, "d/../d/e")),
+        (file_request(READ, "l"), file_request(WRITE, "l"), file_request(LIST, "../shared")),
+        (
+            file_request(MKDIR, "up/new"),
+            file_request(REMOVE, "../shared/f"),
+            file_request(STAT, "l"),
+        ),
+        (file_request(UNPACK, "t", archive(*TREE[:4])), file_request(PACK, "../shared")),
+    ],
+    "gamepad-requests": [
+        (
+            frame(201, 3, 1, 1, bytes(68), 0),
+            frame(200, 4, 0, 0, 1, bytes(64), 100),
+            frame(202, 1, bytes(76), 0),
+        )
+    ],
+    "monado-metrics": [
+        (
+            metric(4, (1, 1)) + metric(2, (1, 7), (2, 1), (10, 99)) + metric(3, (1, 7), (2, 1)),
+            metric(2, (1, 7), (2, 2), (14, 1)) + metric(4, (1, 2)),
+        )
+    ],
+    "mount-names": [(" b", "", ""), (" b", "", "a - b\\040\n#")],
     # Archives and images.
     "pax": [
         b"12 path=a/b\n14 mtime=-1.5\n9 size=4\n22 GNU.sparse.map=0,4\n25 SCHILY.xattr.user.a=b\n"
@@ -446,6 +483,7 @@ SAMPLES = {
             {"exit_code": 1, "stdout": "a\ufffd", "stderr": ""},
         )
     ],
+    "runner-marks": [b"out\xff\xff<id>007late", b"\xff<id>255"],
     "runner-registration": [
         {"type": "register", "body": {"auth_token": "a", "hutch": {"version": 1, "heartbeat": 500}}}
     ],

@@ -94,6 +94,24 @@ static bool report_size(size_t size, GError **error)
     return list;
 }
 
+/* Its last report begins that far into it. */
+static bool process_listing(size_t size, GError **error)
+{
+    auto_buffer script = {0};
+    record_put(&script, MESSAGE_PROCESS, process_report_members, &(ProcessReport){0});
+    size_t bare = script.length;
+    for (size_t left; (left = size - 1 - script.length) > 0;) {
+        g_autofree char *name = g_strnfill((left > 30000 ? 20000 : left) - bare, 'a');
+        record_put(&script, MESSAGE_PROCESS, process_report_members,
+                   &(ProcessReport){.service = name});
+    }
+    record_put(&script, MESSAGE_PROCESS, process_report_members, &(ProcessReport){0});
+    frame_put(&script, MESSAGE_END, NULL, 0);
+    g_autoptr(Puppet) puppet = saying(&script);
+    g_autoptr(GPtrArray) list = process_list(puppet->sandbox, NULL, WAIT_FOREVER, error);
+    return list;
+}
+
 static bool pixels(size_t count, GError **error)
 {
     auto_buffer script = {0};
@@ -253,11 +271,21 @@ static bool vr_frames(size_t count, GError **error)
     return !*error;
 }
 
-static bool eye_width(size_t width, GError **error)
+static bool configure_vr(const char *key, size_t value, GError **error)
 {
     g_autoptr(Blueprint) blueprint = blueprint_new();
-    json_auto_t *config = json_pack("{s:i}", "width", (int)width);
+    json_auto_t *config = json_pack("{s:i}", key, (int)value);
     return vr_provider.configure(config, blueprint, error);
+}
+
+static bool eye_width(size_t width, GError **error)
+{
+    return configure_vr("width", width, error);
+}
+
+static bool vr_rate(size_t rate, GError **error)
+{
+    return configure_vr("fps", rate, error);
 }
 
 static bool declaration(size_t size, GError **error)
@@ -275,10 +303,12 @@ const Limit peer_limits[] = {
     {"a frame from a guest", guest_frame, 4 << 20, NONSENSE},
     {"entries in a listing", listing, 200000, "more than 200000 entries", true},
     {"a guest's report of a command", report_size, 32 << 10, NONSENSE},
+    {"a guest's list of commands", process_listing, 32 << 20, NONSENSE},
     {"pixels of a desktop's picture", pixels, 16777216, NONSENSE},
     {"windows in a list", windows, 1024, NONSENSE},
     {"frames in a step of VR", vr_frames, 100, "at most 100"},
     {"an eye's picture", eye_width, 1344, "at most 1344"},
+    {"frames a second in VR", vr_rate, 240, "at most 240"},
     {"a browser's picture", browser_picture, 48 << 20, NONSENSE},
     {"the arguments of a browser's call", browser_kibibytes, 1024, "at most 1 MiB"},
     {"an outline", outline_kibibytes, 1024},

@@ -4,11 +4,13 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "config/file.h"
 #include "config/metadata.h"
 #include "control/desktop/script.h"
 #include "image/configuration.h"
+#include "image/credential-helper.h"
 #include "image/credentials.h"
 #include "image/manifest.h"
 #include "prepare/options.h"
@@ -91,6 +93,21 @@ static bool days(size_t count, GError **error)
     return read_options(g_strdup_printf("{'ttl': %zu}", count * 24 * 60 * 60), error);
 }
 
+static bool cores(size_t count, GError **error)
+{
+    return read_options(g_strdup_printf("{'cpu': %zu}", count), error);
+}
+
+static bool processes(size_t count, GError **error)
+{
+    return read_options(g_strdup_printf("{'pids': %zu}", count), error);
+}
+
+static bool disk(size_t size, GError **error)
+{
+    return read_options(g_strdup_printf("{'disk': %zu}", size), error);
+}
+
 static bool gpu_model(size_t length, GError **error)
 {
     return read_options(repeated("{'gpu': '", "a", length, "'}"), error);
@@ -124,6 +141,12 @@ static bool drag(size_t count, GError **error)
 static bool scroll(size_t notches, GError **error)
 {
     return read_actions(g_strdup_printf("{'mouse': {'scroll': %zu}}", notches), error);
+}
+
+static bool repeats(size_t count, GError **error)
+{
+    return read_actions(g_strdup_printf("{'action': 'key', 'text': 'a', 'repeat': %zu}", count),
+                        error);
 }
 
 /* Takes over `text`, and packs the steps. */
@@ -254,6 +277,16 @@ static bool login_file(size_t size, GError **error)
     return credentials_find("a.org", "app", WAIT_FOREVER, &login, error) && login.secret;
 }
 
+static bool helper_answer(size_t size, GError **error)
+{
+    const char *end = "\"Username\": \"a\", \"Secret\": \"b\"}";
+    g_auto(RegistryLogin) login = {0};
+    g_autofree char *start = repeated("#!/bin/sh\nprintf %s '{", " ", size - strlen(end) - 1, end);
+    lay_text("docker-credential-a", g_strconcat(start, "'", NULL));
+    g_assert_no_errno(chmod("docker-credential-a", 0700));
+    return credential_helper_ask("a", "a.org", WAIT_FOREVER, &login, error);
+}
+
 static bool links(size_t count, GError **error)
 {
     for (size_t i = 0; i < count; i++) {
@@ -308,12 +341,16 @@ static const Limit own_limits[] = {
     {"nesting of YAML", yaml_depth, 32, "more than 32 deep"},
     {"`config.json`, and each of a plugin's files", settings_size, 4 << 20, "at most 4 MiB"},
     {"mounts of a sandbox", mounts, 64, "more than 64"},
+    {"a sandbox's `cpu`", cores, 4096, "at most 4096"},
+    {"a sandbox's `pids`", processes, 4194304, "at most 4194304", .least = 8},
+    {"a sandbox's `disk`", disk, 8ULL << 40, "at most 8 TiB", .least = 16 << 20},
     {"the model of a GPU", gpu_model, 96, "at most 96 bytes"},
     {"a duration", days, 36500, "100 years"},
     {"`allow_cidrs`", ranges, 256, "more than 256"},
     {"keys in a chord", chord, 16, "at most 16 keys"},
     {"points in a drag", drag, 1000, "2 to 1000 points"},
     {"notches in a scroll", scroll, 1000, "1000"},
+    {"repeats of a key", repeats, 1000, "at most 1000"},
     {"controls in a template file", controls, 64, "the limit is 64"},
     {"the name of a service, a control or an input", control_name, 64, "up to 64"},
     {"named inputs in a template file", named_inputs, 64, "the limit is 64"},
@@ -326,6 +363,7 @@ static const Limit own_limits[] = {
     {"variables in an image's `ENV`", image_variables, 4096, "more than 4096"},
     {"entries in an image's index", index_entries, 4096, "more than 4096"},
     {"a file of registry logins", login_file, (1 << 20) - 1, "under 1 MiB"},
+    {"a credential helper's answer", helper_answer, 64 << 10, "docker-credential-a failed"},
     {"links on the way to an archive's entry", links, 40, "symbolic links"},
     {"names that an unpacking remembers", archive_names, 65536, "256 MiB", true},
     {"parts of a sparse file", sparse_parts, 1048576, "1,048,576 parts", true},
@@ -356,6 +394,9 @@ static void test_limit(const void *pointer)
         g_test_fail_printf("one more is taken");
     else if (limit->words ? !error || !strstr(error->message, limit->words) : error != NULL)
         g_test_fail_printf("one more gets: %s", error ? error->message : "no error");
+    else if (limit->least && (!attempt_in_scratch(limit, limit->least, NULL) ||
+                              attempt_in_scratch(limit, limit->least - 1, NULL)))
+        g_test_fail_printf("the least that is taken is not %zu", limit->least);
 }
 
 int main(int argc, char **argv)
@@ -366,6 +407,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     signal(SIGPIPE, SIG_IGN);
     g_assert_no_errno(setrlimit(RLIMIT_NOFILE, &(struct rlimit){4096, 4096}));
+    g_setenv("PATH", ".", true);
     g_setenv("REGISTRY_AUTH_FILE", "auth.json", true);
     for (size_t i = 0; i < COUNT(homes); i++)
         g_unsetenv(homes[i]);

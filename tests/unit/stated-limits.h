@@ -13,6 +13,7 @@ typedef struct {
     size_t limit;
     const char *words; /* of the refusal of one more; NULL where that is cut or dropped instead */
     bool is_long;
+    size_t least; /* where there is a lower limit too */
 } Limit;
 
 extern const Limit peer_limits[], runner_limits[];

@@ -29,6 +29,7 @@ typedef struct {
     Link *link;
     int guest; /* the other end of the tap */
     int server;
+    uint32_t destination;
     uint16_t port;
     uint16_t guest_port; /* added to GUEST_PORT */
     uint32_t acknowledged;
@@ -47,6 +48,7 @@ static void set_up(Fixture *fixture, const void *socket_type)
     g_assert_no_errno(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, tap));
     NetworkPolicy policy = {NETWORK_ALLOWLIST, .allow_cidrs = (char *[]){"127.0.0.1/32", NULL}};
     fixture->guest = tap[0];
+    fixture->destination = LINK_GATEWAY;
     fixture->loop = loop_new();
     fixture->link =
         link_new(fixture->loop, &(NetLink){"id", &policy}, tap[1], -1, on_lost, fixture);
@@ -88,13 +90,14 @@ static size_t receive(const Fixture *fixture, int fd, void *data, size_t size)
     g_assert_not_reached();
 }
 
-static GByteArray *frame_new(uint8_t protocol, const void *header, size_t size, const char *text)
+static GByteArray *frame_new(const Fixture *fixture, uint8_t protocol, const void *header,
+                             size_t size, const char *text)
 {
     struct ether_header ethernet = {.ether_type = htons(ETHERTYPE_IP)};
     struct iphdr ip = {.version = 4, .ihl = 5, .ttl = 64, .protocol = protocol};
     ip.tot_len = htons(sizeof ip + size + strlen(text));
     ip.saddr = htonl(LINK_GUEST);
-    ip.daddr = htonl(LINK_GATEWAY);
+    ip.daddr = htonl(fixture->destination);
     ip.check = checksum_finish(checksum_add(0, &ip, sizeof ip));
     GByteArray *frame = g_byte_array_new();
     g_byte_array_append(frame, (uint8_t *)&ethernet, sizeof ethernet);
@@ -108,7 +111,7 @@ static GByteArray *udp_frame(const Fixture *fixture, const char *text)
     struct udphdr udp = {.uh_sport = htons(GUEST_PORT + fixture->guest_port),
                          .uh_dport = htons(fixture->port),
                          .uh_ulen = htons(sizeof udp + strlen(text))};
-    return frame_new(IPPROTO_UDP, &udp, sizeof udp, text);
+    return frame_new(fixture, IPPROTO_UDP, &udp, sizeof udp, text);
 }
 
 static void send_frame(const Fixture *fixture, const GByteArray *frame, size_t size)
@@ -130,11 +133,11 @@ static void send_tcp(const Fixture *fixture, uint8_t flags, int offset, const ch
         .th_win = htons(UINT16_MAX),
         .th_urp = htons(1000),
     };
-    Flow flow = {LINK_GATEWAY, .protocol = IPPROTO_TCP};
+    Flow flow = {fixture->destination, .protocol = IPPROTO_TCP};
     uint64_t sum = checksum_pseudo_header(&flow, sizeof tcp + strlen(text));
     tcp.th_sum =
         checksum_finish(checksum_add(checksum_add(sum, &tcp, sizeof tcp), text, strlen(text)));
-    g_autoptr(GByteArray) frame = frame_new(IPPROTO_TCP, &tcp, sizeof tcp, text);
+    g_autoptr(GByteArray) frame = frame_new(fixture, IPPROTO_TCP, &tcp, sizeof tcp, text);
     send_frame(fixture, frame, frame->len);
 }
 
@@ -309,6 +312,21 @@ static void test_most_lookups(Fixture *fixture, G_GNUC_UNUSED const void *data)
     forwarder_free(forwarder);
 }
 
+/* Each is answered, and one more also resets the first. */
+static void test_most_name_streams(Fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    fixture->destination = LINK_DNS;
+    fixture->port = NS_DEFAULTPORT;
+    for (fixture->guest_port = 0; fixture->guest_port < 32; fixture->guest_port++) {
+        send_tcp(fixture, TH_SYN, -1, "");
+        g_assert_cmphex(receive_tcp(fixture).th_flags, ==, TH_SYN | TH_ACK);
+    }
+    send_tcp(fixture, TH_SYN, -1, "");
+    struct tcphdr reset = receive_tcp(fixture);
+    g_assert_true(reset.th_flags & TH_RST);
+    g_assert_cmpuint(ntohs(reset.th_dport), ==, GUEST_PORT);
+}
+
 static void test_scarce_descriptors(Fixture *fixture, G_GNUC_UNUSED const void *data)
 {
     g_assert_true(loop_has_room(fixture->loop, 16));
@@ -346,6 +364,7 @@ int main(int argc, char **argv)
         {"/net-link/most-flows", SOCK_DGRAM, test_most_flows},
         {"/net-link/most-connections", SOCK_STREAM, test_most_connections},
         {"/net-link/most-lookups", SOCK_DGRAM, test_most_lookups},
+        {"/net-link/most-name-streams", SOCK_DGRAM, test_most_name_streams},
         {"/net-link/scarce-descriptors", SOCK_DGRAM, test_scarce_descriptors},
     };
     g_test_init(&argc, &argv, NULL);

@@ -56,13 +56,21 @@ static char **abridge(char *const *argv)
     return list;
 }
 
+static bool is_history(const Job *job)
+{
+    return (job->report.flags & PROCESS_ENDED) && !*job->report.service;
+}
+
 static bool enlist(Job *job, GError **error)
 {
     Proxy *proxy = job->proxy;
     HOLD(&proxy->mutex);
     if (proxy->closing)
         return fail(error, ERROR_GUEST, "the sandbox was stopped meanwhile");
-    if (proxy->jobs->len >= RUNNING_MAX + KEPT_JOBS)
+    unsigned running = 0;
+    for (unsigned i = 0; i < proxy->jobs->len; i++)
+        running += !is_history(proxy->jobs->pdata[i]);
+    if (running >= RUNNING_MAX)
         return fail(error, ERROR_EXHAUSTED, "the sandbox runs %d commands already", RUNNING_MAX);
     job->report =
         (ProcessReport){++proxy->last_id, .flags = job->request.flags,
@@ -139,11 +147,6 @@ static void publish(Job *job, ProxyNews *news)
         buffer_clear(output);
     }
     job_trim(job);
-}
-
-static bool is_history(const Job *job)
-{
-    return (job->report.flags & PROCESS_ENDED) && !*job->report.service;
 }
 
 static void forget_old_jobs(const Proxy *proxy)
