@@ -105,7 +105,7 @@ def another(daemon):
 
 
 def hold_connections(hutch, connect, count, token=""):
-    """In batches, as a turn for each takes minutes on a busy machine. One that hangs is an error."""
+    """In batches, as a turn for each takes minutes on a busy machine. None may hang."""
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if most < count + 1000:
         pytest.skip("`ulimit -Hn` is too low")

@@ -29,7 +29,8 @@ typedef struct {
 
 extern const Target backend_targets[], browser_targets[], cli_targets[], guest_targets[],
     http_targets[], image_targets[], inside_targets[], mountinfo_targets[], net_targets[],
-    plugin_targets[], runner_targets[], settings_targets[], text_targets[], wire_targets[];
+    orphans_targets[], plugin_targets[], runner_targets[], settings_targets[], text_targets[],
+    wire_targets[];
 
 /* Cuts off what stands before the next "\n~~\n", for an input that has several parts. */
 Reader next_part(Reader *rest);

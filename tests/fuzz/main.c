@@ -16,9 +16,9 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static const Target *const tables[] = {
-    backend_targets, browser_targets,  cli_targets,       guest_targets, http_targets,
-    image_targets,   inside_targets,   mountinfo_targets, net_targets,   plugin_targets,
-    runner_targets,  settings_targets, text_targets,      wire_targets,
+    backend_targets, browser_targets, cli_targets,       guest_targets, http_targets,
+    image_targets,   inside_targets,  mountinfo_targets, net_targets,   orphans_targets,
+    plugin_targets,  runner_targets,  settings_targets,  text_targets,  wire_targets,
 };
 
 /* libFuzzer passes no context. */

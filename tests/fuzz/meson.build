@@ -32,6 +32,7 @@ other_programs = files(
   '../../src/guest/identity.c',
   '../../src/guest/replace.c',
   '../../src/launcher/mountinfo.c',
+  '../../src/launcher/orphans.c',
 )
 
 # Any other build only lists it, for clang-tidy.
@@ -49,6 +50,7 @@ executable(
     'mountinfo.c',
     'mutator.c',
     'net.c',
+    'orphans.c',
     'plugin.c',
     'runner.c',
     'settings.c',

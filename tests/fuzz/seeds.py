@@ -34,6 +34,12 @@ def metric(kind, *fields):
     return bytes([len(message) + 2, kind << 3 | 2, len(message)]) + message
 
 
+def process_list(*processes):
+    """Of CRIU's. Each has its pid, parent, group and session."""
+    each = (struct.pack("<I8B", 8, 8, a, 16, b, 24, c, 32, d) for a, b, c, d in processes)
+    return bytes(8) + b"".join(each)
+
+
 def bodies(*answers):
     return [{"type": "ok", "body": body} for body in answers]
 
@@ -206,6 +212,7 @@ SAMPLES = {
         )
     ],
     "mount-names": [(" b", "", ""), (" b", "", "a - b\\040\n#")],
+    "process-list": [process_list((1, 0, 1, 1), (2, 1, 1, 1), (5, 2, 4, 3), (6, 5, 4, 3))],
     # Archives and images.
     "pax": [
         b"12 path=a/b\n14 mtime=-1.5\n9 size=4\n22 GNU.sparse.map=0,4\n25 SCHILY.xattr.user.a=b\n"
