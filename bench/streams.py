@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hutch import Sandbox
 
-from .measure import Action, Contender, compare, process
+from .measure import Action, Action, Contender, compare, process
 
 MEBIBYTES = 256
 TARGET = 2
@@ -34,7 +34,7 @@ def copy(program: Path, env: Sandbox, source: Path) -> None:
         outer.unlink(missing_ok=True)
         env.run(["rm", "-f", inner], check=True)
 
-    actions = {
+    actions: dict[str, Action] = {
         "hutch cp, in": process(program, "cp", source, f"{env.id}:{inner}"),
         "hutch cp, out": process(program, "cp", f"{env.id}:{INSIDE}", outer),
         "files.upload": partial(env.files.upload, source, inner),

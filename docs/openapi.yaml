@@ -1418,12 +1418,12 @@ components:
         limits:
           type: object
           additionalProperties: false
-          required: [cpu, memory, pids, disk]
+          required: [cpu, memory, pids]
           properties:
             cpu: {$ref: "#/components/schemas/Limit"}
             memory: {$ref: "#/components/schemas/Limit"}
             pids: {$ref: "#/components/schemas/Limit"}
-            disk: {$ref: "#/components/schemas/Limit"}
+            disk: {$ref: "#/components/schemas/Limit", description: Only if it has one}
         forwards: {type: array, items: {$ref: "#/components/schemas/Forward"}}
         controls: {type: object, description: As the template declares them}
         policy:

@@ -28,7 +28,8 @@ def gnome(shared):
 def desktop(gnome):
     yield gnome.desktop
     for window in gnome.desktop.windows():
-        gnome.run(["kill", "-KILL", str(window.pid)])
+        # Until it has gone, it keeps its name on the bus from the next one.
+        gnome.run(f"kill -KILL {window.pid}; tail -s 0.05 --pid {window.pid} -f /dev/null")
     eventually(lambda: not gnome.desktop.windows())
 
 

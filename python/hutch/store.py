@@ -103,7 +103,7 @@ def _export(origin: dict[str, Any], file: StrPath, home: Home | None) -> dict[st
 
     with complete(blocking_client(home).begin_json("POST", "/v1/export", origin)) as exchange:
         complete(exchange.answer())
-        complete(save_file(exchange.read, host_path(file), 0o600))
+        complete(save_file(exchange.borrow, host_path(file), 0o600))
     return dict(json.loads(exchange.headers["hutch-withheld"]))
 
 

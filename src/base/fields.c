@@ -138,7 +138,7 @@ bool read_duration(const Field *field, json_t *value, void *member, GError **err
     if (json_is_number(value) && seconds >= 0 && seconds <= DURATION_MAX_SECONDS)
         *ms = seconds > 0 ? MAX((int64_t)(seconds * 1000 + 0.5), 1) : 0;
     else if (seconds > DURATION_MAX_SECONDS)
-        return fail(error, ERROR_INVALID, "must be at most 100 years");
+        return fail(error, ERROR_INVALID, "expected a duration of at most 100 years");
     else if (!json_is_string(value))
         return fail(error, ERROR_INVALID,
                     "expected a duration such as \"30s\", or a count of seconds");

@@ -19,7 +19,7 @@ static json_t *describe_limit(json_t *value, Enforcer enforcer)
 
 static json_t *describe_disk(uint64_t size, Enforcer enforcer)
 {
-    json_t *limit = describe_limit(size ? json_integer((json_int_t)size) : NULL, enforcer);
+    json_t *limit = describe_limit(json_integer((json_int_t)size), enforcer);
     json_object_set_new(limit, "soft", json_boolean(enforcer == ENFORCER_POLLING));
     return limit;
 }
@@ -30,11 +30,11 @@ static json_t *describe_limits(const Sandbox *sandbox)
     const Resources *limits = &spec->resources;
     Enforcers by =
         sandbox->provider->enforcers(sandbox->machine, sandbox->state <= SANDBOX_PAUSED, spec);
-    return json_pack("{s:o, s:o, s:o, s:o}", "cpu",
+    return json_pack("{s:o, s:o, s:o, s:o*}", "cpu",
                      describe_limit(limits->cpu > 0 ? json_real(limits->cpu) : NULL, by.cpu),
                      "memory", describe_limit(json_integer((json_int_t)limits->memory), by.memory),
                      "pids", describe_limit(json_integer(limits->pids), by.pids), "disk",
-                     describe_disk(limits->disk, by.disk));
+                     limits->disk ? describe_disk(limits->disk, by.disk) : NULL);
 }
 
 static json_t *describe_network(const Sandbox *sandbox)
