@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hutch import Sandbox
 
-from .measure import Action, Action, Contender, compare, process
+from .measure import Action, Contender, compare, process
 
 MEBIBYTES = 256
 TARGET = 2

@@ -108,7 +108,8 @@ class Connection:
 
     def receive_now(self) -> bool:
         """Add what has arrived to `received`, and say whether anything had."""
-        self._make_room()
+        if self._end:
+            self._make_room()
         size = self._receive_into(memoryview(self._buffer)[self._end :])
         self._end += size
         return size > 0

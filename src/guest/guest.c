@@ -189,6 +189,8 @@ static void advance(Guest *guest, const struct pollfd *waits)
 
 void guest_serve(Guest *guest)
 {
+    if (guest->setting->is_init)
+        spawner_prepare(&guest->spawner);
     for (auto_buffer waits = {0}; !guest->ending;) {
         int64_t deadline = plan_waits(guest, &waits);
         struct pollfd *list = (struct pollfd *)waits.data;

@@ -176,6 +176,26 @@ static bool attend_next(int socket, Buffer *storage, const Setting *setting)
     return understood;
 }
 
+/* A new overlay searches every layer for each name the first time. Most commands need these. */
+static void warm_paths(void)
+{
+    static const char *const paths[] = {
+        "/etc/passwd",
+        "/etc/ld.so.cache",
+        "/etc/ld.so.preload",
+        "/bin/bash",
+#if defined(__x86_64__)
+        "/lib64/ld-linux-x86-64.so.2",
+        "/lib/x86_64-linux-gnu/libc.so.6",
+#else
+        "/lib/ld-linux-aarch64.so.1",
+        "/lib/aarch64-linux-gnu/libc.so.6",
+#endif
+    };
+    for (size_t i = 0; i < COUNT(paths); i++)
+        (void)!access(paths[i], F_OK);
+}
+
 void reaper_run(int socket, const ExecRequest *request, const int stdio[3], const Setting *setting)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -185,7 +205,10 @@ void reaper_run(int socket, const ExecRequest *request, const int stdio[3], cons
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
 
-    attend(socket, &(Launch){request, setting, {stdio[0], stdio[1], stdio[2]}});
+    if (request)
+        attend(socket, &(Launch){request, setting, {stdio[0], stdio[1], stdio[2]}});
+    else
+        warm_paths();
     for (Buffer storage = {0}; attend_next(socket, &storage, setting);)
         continue;
     _exit(EXIT_SUCCESS);

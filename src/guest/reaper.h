@@ -13,6 +13,7 @@ typedef struct {
 
 extern const Member reaper_report_members[];
 
+/* With no `request`, it starts out free. */
 _Noreturn void reaper_run(int socket, const ExecRequest *request, const int stdio[3],
                           const Setting *setting);
 

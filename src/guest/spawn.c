@@ -97,6 +97,13 @@ static bool fork_reaper(Spawner *spawner, const ExecRequest *request, const int 
     return pid > 0;
 }
 
+void spawner_prepare(Spawner *spawner)
+{
+    Reaper reaper;
+    if (fork_reaper(spawner, NULL, (int[]){-1, -1, -1}, &reaper))
+        spawner_keep(spawner, &reaper);
+}
+
 bool spawn(Spawner *spawner, const ExecRequest *request, Reader bytes, Spawned *spawned)
 {
     int stdio[] = {-1, -1, -1};

@@ -40,6 +40,9 @@ bool spawn(Spawner *spawner, const ExecRequest *request, Reader bytes, Spawned *
 
 void spawned_close(Spawned *spawned);
 
+/* Forks the first reaper ahead, as a command is likely to follow a start. */
+void spawner_prepare(Spawner *spawner);
+
 /* Takes over a reaper that is free. */
 void spawner_keep(Spawner *spawner, Reaper *reaper);
 

@@ -9,6 +9,8 @@
 enum {
     KINDS_MAX = 8,
     IDLE_MS = 5000,
+    HEAD_START_MS = 3,
+    REFILLS_MAX = 2, /* for one that is taken, so that the stock grows */
 };
 
 /* The spares for one spec. Chores hold references. */
@@ -80,6 +82,13 @@ static void boot_one(void *data)
         g_queue_push_tail(&kind->ready, machine);
 }
 
+/* A boot takes locks and a core that the first command of the spare just taken would wait for. */
+static void boot_one_shortly(void *data)
+{
+    wait_sleep(WAIT_FOREVER, HEAD_START_MS);
+    boot_one(data);
+}
+
 static bool same_spec(const MachineSpec *a, const MachineSpec *b)
 {
     const Resources *x = &a->resources;
@@ -116,6 +125,16 @@ static bool is_plain(const MachineSpec *spec)
            !spec->policy.containers && !(spec->lasts && spec->resources.disk);
 }
 
+static unsigned order_refills(Kind *kind, unsigned most, Chore *refills)
+{
+    unsigned count = MIN(most, kind->spares->count - kind->ready.length - kind->booting);
+    for (unsigned i = 0; i < count; i++)
+        refills[i] = chore_for(kind, kind->ready.length ? boot_one_shortly : boot_one);
+    kind->booting += count;
+    kind->asked_at = wall_clock_ms();
+    return count;
+}
+
 Machine *spares_take(Spares *spares, const MachineSpec *spec)
 {
     if (!spares->count || !is_plain(spec))
@@ -123,15 +142,11 @@ Machine *spares_take(Spares *spares, const MachineSpec *spec)
     g_mutex_lock(&spares->mutex);
     Kind *kind = find_kind(spares, spec);
     Machine *machine = kind ? g_queue_pop_head(&kind->ready) : NULL;
-    bool short_of_one = kind && kind->ready.length + kind->booting < spares->count;
-    Chore refill = short_of_one ? chore_for(kind, boot_one) : (Chore){0};
-    if (kind) {
-        kind->asked_at = wall_clock_ms();
-        kind->booting += short_of_one;
-    }
+    Chore refills[REFILLS_MAX];
+    unsigned count = kind ? order_refills(kind, machine ? REFILLS_MAX : 1, refills) : 0;
     g_mutex_unlock(&spares->mutex);
-    if (short_of_one)
-        watcher_defer(spares->watcher, refill);
+    for (unsigned i = 0; i < count; i++)
+        watcher_defer(spares->watcher, refills[i]);
     if (machine && poll(&(struct pollfd){machine_exit_fd(machine), POLLIN}, 1, 0) != 0)
         g_clear_pointer(&machine, machine_discard);
     return machine;
