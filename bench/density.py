@@ -1,8 +1,11 @@
 """What idle sandboxes cost the whole machine, and whether many of them slow the next one down."""
 
+import os
 import random
 import statistics
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from hutch import Sandbox
 
@@ -11,15 +14,30 @@ from .measure import Action, busy_seconds, unavailable_mib
 FEW, MANY = 200, 2000
 TARGET_MIB, TARGET_RATIO = 1, 1.5
 IDLE_SECONDS = 10
-RUNS = 300
+RUNS = 100
 PAUSE = 0.01
 
 
-def idle_percent() -> float:
-    """Of one core."""
-    before = busy_seconds()
+def own_seconds() -> float:
+    """The CPU time of all processes, but for this one and the kernel's threads."""
+    total = 0
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "cmdline").read_bytes() and process.name != str(os.getpid()):
+                total += sum(
+                    int(file.read_text().split()[0]) for file in process.glob("task/*/schedstat")
+                )
+    return total / 1e9
+
+
+def idle_percents() -> str:
+    """Of one core: the processes', and the whole machine's."""
+    own = own_seconds()
+    start, busy = time.monotonic(), busy_seconds()
     time.sleep(IDLE_SECONDS)
-    return (busy_seconds() - before) / IDLE_SECONDS * 100
+    scale = 100 / (time.monotonic() - start)
+    busy = busy_seconds() - busy
+    return f"{(own_seconds() - own) * scale:.1f} | {busy * scale:.1f}"
 
 
 def median_ms(action: Action, afterwards: Action = lambda: None) -> float:
@@ -33,38 +51,42 @@ def median_ms(action: Action, afterwards: Action = lambda: None) -> float:
     return statistics.median(samples)
 
 
-def time_calls(idle: list[Sandbox], network: str) -> tuple[float, float]:
-    """One more sandbox, and a command in any of those that there are."""
-    creation = median_ms(lambda: idle.append(Sandbox(network=network)), lambda: idle.pop().delete())
-    return creation, median_ms(lambda: random.choice(idle).run(["/bin/true"]))
+def time_calls(idle: list[Sandbox], network: str) -> dict[str, float]:
+    def create() -> None:
+        idle.append(Sandbox(network=network))
+
+    return {
+        "command": median_ms(lambda: random.choice(idle).run(["/bin/true"])),
+        "creation": median_ms(create),
+        "creation after a deletion": median_ms(create, lambda: idle.pop().delete()),
+    }
+
+
+def verdict(what: str, figure: float, target: float) -> str:
+    return f"{what} {figure:.2f}, of {target}: {'met' if figure <= target else 'MISSED'}"
 
 
 def measure(network: str) -> None:
     """The daemon has no spares, so that each creation is a whole one."""
     print(f"\nIdle sandboxes of `coding`, {network}, with no spares\n")
-    print("| sandboxes | MiB each | idle CPU, % of a core | creation ms | command ms |")
-    print("|--:|--:|--:|--:|--:|")
+    print(
+        "| sandboxes | MiB each | idle CPU % of processes | of the machine "
+        "| command ms | creation ms | creation after a deletion, ms |\n" + "|--:" * 7 + "|"
+    )
     empty = unavailable_mib()
-    print(f"| 0 | | {idle_percent():.1f} | | |")
+    print(f"| 0 | | {idle_percents()} | | | |")
     idle: list[Sandbox] = []
-    times = []
+    times = {}
     for count in (FEW, MANY):
         while len(idle) < count:
             idle.append(Sandbox(network=network))
             idle[-1].run(["/bin/true"], check=True)
-        each, cpu = (unavailable_mib() - empty) / count, idle_percent()
-        creation, command = time_calls(idle, network)
-        times.append((creation, command))
-        print(f"| {count} | {each:.2f} | {cpu:.1f} | {creation:.2f} | {command:.2f} |", flush=True)
-    ratios = [many / few for few, many in zip(*times, strict=True)]
-    verdicts = [
-        f"{each:.2f} MiB each, of {TARGET_MIB}: {'met' if each < TARGET_MIB else 'MISSED'}",
-        *(
-            f"{name} {ratio:.2f} times, of {TARGET_RATIO}: "
-            f"{'met' if ratio <= TARGET_RATIO else 'MISSED'}"
-            for name, ratio in zip(("creation", "command"), ratios, strict=True)
-        ),
-    ]
-    print("\nAt 2,000:", "; ".join(verdicts))
+        each, cpu = (unavailable_mib() - empty) / count, idle_percents()
+        times[count] = time_calls(idle, network)
+        cells = " | ".join(f"{ms:.2f}" for ms in times[count].values())
+        print(f"| {count} | {each:.2f} | {cpu} | {cells} |", flush=True)
+    print("\nAt 2,000:", verdict("MiB each", each, TARGET_MIB))
+    for name, ms in times[MANY].items():
+        print("Against 200:", verdict(name, ms / times[FEW][name], TARGET_RATIO))
     for env in idle:
         env.terminate()

@@ -257,7 +257,8 @@ def test_no_record_is_left_without_a_sandbox_nor_the_reverse(new_hutch):
         sandbox["id"] for sandbox in hutch.start().api("GET", "/v1/sandboxes")[1]["sandboxes"]
     }
     assert made and made - doubtful <= listed and not listed & removed
-    assert len(list(hutch.home.glob("sandboxes/*"))) == len(listed) == len(processes_of(hutch))
+    assert len(list(hutch.home.glob("sandboxes/*"))) == len(listed)
+    eventually(lambda: len(processes_of(hutch)) == len(listed))  # once the first reapers have gone
     for sandbox in listed:
         assert Sandbox.connect(sandbox, home=hutch.home).run(["true"]).returncode == 0
     hutch.cli("rm", "--all")

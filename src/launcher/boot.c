@@ -85,17 +85,22 @@ static pid_t clone_sandbox(const char *cgroup_v2, int *pidfd, GError **error)
     return pid;
 }
 
+static bool await_answer(int child, int *brought, GError **error)
+{
+    auto_buffer storage = {0};
+    Frame frame;
+    if (!packet_receive(child, &storage, &frame, brought))
+        return fail(error, ERROR_EXHAUSTED, "the sandbox was killed while it started");
+    return frame.type == ANSWER_DONE || fail_with_answer(frame.payload, error);
+}
+
 /* The first process says that it is confined, and then hangs up by its exec. */
 static bool await_exec(int child, GError **error)
 {
     auto_buffer storage = {0};
-    Frame frame = {0};
-    while (packet_receive(child, &storage, &frame, NULL)) {
-        if (frame.type == ANSWER_FAILED)
-            return fail_with_answer(frame.payload, error);
-    }
-    return frame.type == ANSWER_DONE ||
-           fail(error, ERROR_EXHAUSTED, "the sandbox was killed while it started");
+    Frame frame;
+    return await_answer(child, NULL, error) && (!packet_receive(child, &storage, &frame, NULL) ||
+                                                fail_with_answer(frame.payload, error));
 }
 
 bool record_init(const char *folder, pid_t pid, GError **error)
@@ -111,14 +116,17 @@ static bool attend(const Init *init, pid_t pid, int pidfd, int child, const IdRa
 {
     auto_fd tap = -1;
     g_autoptr(GError) own = NULL;
+    auto_fd sysctls = -1;
     if (!userns_map(pid, ids, error) || !record_init(init->order->folder, pid, error))
         return false;
+    send(child, "", 1, MSG_NOSIGNAL);
+    if (!await_answer(child, &sysctls, error))
+        return false;
     /* With containers, the first process has its network only once it is confined. */
-    if (send(child, "", 1, MSG_NOSIGNAL) == 1 &&
-        (!init->order->containers || wait_for(WAIT_FOREVER, child, POLLIN)) &&
-        network_enter(init->worker, pidfd, &own) && network_raise_loopback(&own) &&
+    if ((!init->order->containers || wait_for(WAIT_FOREVER, child, POLLIN)) &&
+        network_enter(init->worker, pidfd, &own) && network_raise_loopback(sysctls, &own) &&
         init->order->tap)
-        tap = network_make_tap(ids->gid.root, &own);
+        tap = network_make_tap(sysctls, ids->gid.root, &own);
     /* If the first process has failed, that is the cause of our own failure too. */
     if (!await_exec(child, error))
         return false;

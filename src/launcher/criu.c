@@ -98,7 +98,8 @@ static bool enter_root(Criu *criu, int scratch, GError **error)
     auto_fd root = mount_copy(AT_FDCWD, tools, INERT | MOUNT_ATTR_RDONLY);
     if (root < 0 || move_mount(root, "", AT_FDCWD, tools, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return fail_errno(error, "cannot mount %s", tools);
-    return network_raise_loopback(error) && list_mounts(criu, scratch, &mounts, error) &&
+    auto_fd sysctls = network_host_sysctls();
+    return network_raise_loopback(sysctls, error) && list_mounts(criu, scratch, &mounts, error) &&
            (fchdir(root) == 0 || fail_errno(error, "cannot enter %s", tools)) &&
            root_pivot(error) && mounts_attach(&mounts, error) &&
            mounts_attach(&criu->mounts, error);

@@ -34,6 +34,14 @@ static bool detach_from_host(const Init *init, GError **error)
            fail_errno(error, "cannot name the sandbox's host");
 }
 
+static bool lend_sysctls(const Init *init, int *proc, GError **error)
+{
+    *proc = root_new_proc();
+    auto_fd sysctls = *proc >= 0 ? openat(*proc, "sys", O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    return sysctls >= 0 ? answer_done(init->parent, sysctls, 0, error)
+                        : fail_errno(error, "cannot mount /proc");
+}
+
 /* The socket is bound inside, as a memory restore needs. A guest may replace that name, so hutchd
  * gets a second one that is out of its reach; and may give the file away, so anyone may write it.
  */
@@ -68,7 +76,9 @@ static bool keep_lock(int lock, GError **error)
 static bool become_guest(Init *init, GError **error)
 {
     const BootOrder *order = init->order;
-    if (!detach_from_host(init, error) || !join_cgroups(init, error))
+    int proc = -1;
+    if (!detach_from_host(init, error) || !lend_sysctls(init, &proc, error) ||
+        !join_cgroups(init, error))
         return false;
     /* Opened here, it belongs to this mount namespace, as an overlay's folders must. */
     auto_fd folder = open(order->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -76,7 +86,7 @@ static bool become_guest(Init *init, GError **error)
         return fail_errno(error, "cannot open %s", order->folder);
     Mounts cgroups;
     if ((order->containers && !nesting_gather(order, folder, &init->users, &cgroups, error)) ||
-        !root_enter(init->worker, order, folder, &init->users, error))
+        !root_enter(init->worker, order, folder, proc, &init->users, error))
         return false;
     auto_fd listener = listen_for_hutchd(folder, error);
     g_autofree char *pids = g_strdup_printf("%u", order->pids);

@@ -11,5 +11,6 @@ typedef struct {
     int parent;           /* brings a byte once the ids are mapped, and closes at the exec */
 } Init;
 
-/* Answers `parent` DONE just before the exec, and FAILED at any failure. */
+/* Answers `parent` DONE twice: with the folder sys of its /proc, and just before the exec. Answers
+ * FAILED at any failure. */
 _Noreturn void init_run(Init *init);

@@ -34,11 +34,16 @@ static bool set_flags(int socket, const char *interface, short flags)
     return ioctl(socket, SIOCSIFFLAGS, &request) == 0;
 }
 
-bool network_raise_loopback(GError **error)
+int network_host_sysctls(void)
+{
+    return open("/proc/sys", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool network_raise_loopback(int sysctls, GError **error)
 {
     auto_fd control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return (control >= 0 && set_flags(control, "lo", IFF_UP) &&
-            file_write_text(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")) ||
+            file_write_text(sysctls, "net/ipv4/ip_unprivileged_port_start", "0")) ||
            fail_errno(error, "cannot set up the sandbox's loopback");
 }
 
@@ -73,7 +78,7 @@ static struct sockaddr address(const char *text)
     return both.any;
 }
 
-static bool configure_tap(void)
+static bool configure_tap(int sysctls)
 {
     auto_fd control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq mtu = {.ifr_name = TAP_NAME, .ifr_mtu = NET_MTU};
@@ -86,7 +91,7 @@ static bool configure_tap(void)
         .rt_flags = RTF_UP | RTF_GATEWAY,
     };
     /* IPv6 would only solicit routers that are not there. A kernel may have none at all. */
-    return (file_write_text(AT_FDCWD, "/proc/sys/net/ipv6/conf/" TAP_NAME "/disable_ipv6", "1") ||
+    return (file_write_text(sysctls, "net/ipv6/conf/" TAP_NAME "/disable_ipv6", "1") ||
             errno == ENOENT) &&
            ioctl(control, SIOCSIFMTU, &mtu) == 0 && ioctl(control, SIOCSIFADDR, &own) == 0 &&
            ioctl(control, SIOCSIFNETMASK, &mask) == 0 &&
@@ -94,14 +99,14 @@ static bool configure_tap(void)
            ioctl(control, SIOCADDRT, &route) == 0;
 }
 
-int network_make_tap(gid_t root, GError **error)
+int network_make_tap(int sysctls, gid_t root, GError **error)
 {
     auto_fd tap = open_tap(error);
     if (tap < 0)
         return -1;
     /* A persistent tap outlives hutch-net, and closing it does not wait for the kernel's RCU. */
-    if (ioctl(tap, TUNSETPERSIST, 1) < 0 || !configure_tap() ||
-        !file_write_text(AT_FDCWD, "/proc/sys/net/ipv4/ping_group_range", "%u %u", root, root)) {
+    if (ioctl(tap, TUNSETPERSIST, 1) < 0 || !configure_tap(sysctls) ||
+        !file_write_text(sysctls, "net/ipv4/ping_group_range", "%u %u", root, root)) {
         error_set_errno(error, "cannot set up the sandbox's network interface");
         return -1;
     }

@@ -107,10 +107,11 @@ static bool furnish(Restore *restore, pid_t pid, GError **error)
     const Worker *worker = restore->worker;
     if ((restore->init = pidfd_open(pid, 0)) < 0)
         return fail_errno(error, "cannot find the restored sandbox");
+    auto_fd sysctls = network_host_sysctls();
     return record_init(restore->order.folder, pid, error) &&
-           network_enter(worker, restore->init, error) && network_raise_loopback(error) &&
+           network_enter(worker, restore->init, error) && network_raise_loopback(sysctls, error) &&
            (!restore->order.tap ||
-            (restore->tap = network_make_tap(worker->ids.gid.root, error)) >= 0);
+            (restore->tap = network_make_tap(sysctls, worker->ids.gid.root, error)) >= 0);
 }
 
 /* All its processes are there, and none has run. */

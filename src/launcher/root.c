@@ -100,10 +100,15 @@ static bool add_devices(Mounts *mounts, const BootOrder *order, GError **error)
     return true;
 }
 
-/* The kernel gives a user namespace these only while the host's own are in full view. */
-static bool add_kernel_files(Mounts *mounts, GError **error)
+int root_new_proc(void)
 {
-    if (!mounts_add(mounts, mount_new("proc", NULL, INERT | MOUNT_ATTR_NOEXEC), "/proc", error))
+    return mount_new("proc", NULL, INERT | MOUNT_ATTR_NOEXEC);
+}
+
+/* The kernel gives a user namespace these only while the host's own are in full view. */
+static bool add_kernel_files(Mounts *mounts, int proc, GError **error)
+{
+    if (!mounts_add(mounts, proc, "/proc", error))
         return false;
     int sys = mount_new("sysfs", NULL, READ_ONLY | MOUNT_ATTR_NOEXEC);
     /* A container may hide parts of /sys. Programs do without it. */
@@ -162,7 +167,7 @@ static bool add_seals(Mounts *mounts, GError **error)
     return true;
 }
 
-bool root_enter(const Worker *worker, const BootOrder *order, int folder, Mounts *users,
+bool root_enter(const Worker *worker, const BootOrder *order, int folder, int proc, Mounts *users,
                 GError **error)
 {
     /* Under root the home is closed to guest root, so all that is in it is opened first. */
@@ -173,7 +178,7 @@ bool root_enter(const Worker *worker, const BootOrder *order, int folder, Mounts
         !add_driver_files(&system, order->driver_files, error) ||
         !(worker->privileged || mounts_add_users(users, worker, order->mounts, error)) ||
         !userns_become_root(&worker->ids, error) || !add_covers(users, order->covers, error) ||
-        !add_kernel_files(&system, error) || !add_devices(&system, order, error))
+        !add_kernel_files(&system, proc, error) || !add_devices(&system, order, error))
         return false;
     auto_fd run = mount_copy(folder, RUN_FOLDER, INERT | MOUNT_ATTR_NOEXEC);
     if (run < 0)
