@@ -42,16 +42,6 @@ Reader output_from(const Output *output, uint64_t position)
 
 void output_trim(Output *output, uint64_t position, size_t keep)
 {
-    Buffer *frames = &output->frames;
-    /* Dropping moves all that stays, so it waits until there is a good deal to drop. */
-    if (frames->length <= keep + keep / 4)
-        return;
-    size_t dropped = 0;
-    Frame frame;
-    while (frame_parse(frames->data + dropped, frames->length - dropped, &frame) == 1 &&
-           output->start + dropped + frame.size <= position &&
-           frames->length - dropped - frame.size >= keep)
-        dropped += frame.size;
-    buffer_consume(frames, dropped);
-    output->start += dropped;
+    if (position > output->start)
+        output->start += frames_trim(&output->frames, position - output->start, keep);
 }

@@ -225,3 +225,17 @@ int frame_parse(const uint8_t *data, size_t size, Frame *frame)
     };
     return 1;
 }
+
+size_t frames_trim(Buffer *frames, uint64_t passed, size_t keep)
+{
+    /* Dropping moves all that stays, so it waits until there is a good deal to drop. */
+    if (frames->length <= keep + keep / 4 || passed < frames->length / 8)
+        return 0;
+    size_t dropped = 0;
+    Frame frame;
+    while (frame_parse(frames->data + dropped, frames->length - dropped, &frame) == 1 &&
+           dropped + frame.size <= passed && frames->length - dropped - frame.size >= keep)
+        dropped += frame.size;
+    buffer_consume(frames, dropped);
+    return dropped;
+}

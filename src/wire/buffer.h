@@ -88,3 +88,7 @@ FrameHeader frame_header(uint32_t type, size_t size);
 /* Finds the frame at the start of `data`: 1 if it is whole, 0 if more is needed, -1 if too large.
  */
 int frame_parse(const uint8_t *data, size_t size, Frame *frame);
+
+/* Drops whole frames from the first `passed` bytes, leaving at least the last `keep`. Returns how
+ * many bytes went. */
+size_t frames_trim(Buffer *frames, uint64_t passed, size_t keep);

@@ -113,19 +113,8 @@ static uint64_t slowest_position(const Job *job)
 
 void job_trim(Job *job)
 {
-    Buffer *frames = &job->frames;
     size_t keep = job->report.flags & EXEC_BACKGROUND ? KEPT_OUTPUT : 0;
-    uint64_t passed = slowest_position(job) - job->first;
-    /* Dropping moves all that stays, so it waits until there is a good deal to drop. */
-    if (frames->length <= keep + keep / 4 || passed < frames->length / 8)
-        return;
-    size_t dropped = 0;
-    Frame frame;
-    while (frame_parse(frames->data + dropped, frames->length - dropped, &frame) == 1 &&
-           dropped + frame.size <= passed && frames->length - dropped - frame.size >= keep)
-        dropped += frame.size;
-    buffer_consume(frames, dropped);
-    job->first += dropped;
+    job->first += frames_trim(&job->frames, slowest_position(job) - job->first, keep);
 }
 
 static void wake_followers(const Job *job)
