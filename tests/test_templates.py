@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -275,6 +276,27 @@ def test_threads_that_start_together_build_once(hutch, tmp_path):
 
     with ThreadPoolExecutor(20) as threads:
         assert len(set(threads.map(stamp, range(20)))) == 1
+
+
+@pytest.mark.parametrize("mebibytes", [4, 24])
+def test_a_caller_that_stops_reading_holds_up_no_other(hutch, tmp_path, mebibytes):
+    template = one_step(tmp_path, f"head -c {mebibytes}M /dev/zero | tr '\\0' '~'")
+    heard, is_built = [], threading.Event()
+
+    def stall(_kind, text):
+        heard.append(text.count("~"))
+        if heard[-1]:
+            is_built.wait()
+
+    with ThreadPoolExecutor() as threads:
+        try:
+            leader = threads.submit(prepare, template=template, progress=stall)
+            eventually(lambda: any(heard))
+            threads.submit(prepare, template=template, progress=False).result(timeout=30)
+        finally:
+            is_built.set()
+        leader.result()
+    assert sum(heard) >> 20 == min(mebibytes, 16)
 
 
 def test_a_failed_build_fails_all_its_callers_and_is_not_cached(new_hutch, tmp_path, caller):
