@@ -143,6 +143,22 @@ def test_close_ends_sandboxes_in_use_and_wakes_those_who_wait(pool):
         pool.acquire()
 
 
+def test_close_ends_a_build_that_is_silent(existing, tmp_path):
+    (tmp_path / "step.sh").write_text("echo begun; sleep 60")
+
+    def close_soon(_kind, text):
+        if "begun" in text:
+            closer.start()
+
+    pool = Pool(template="host", setup=tmp_path / "step.sh", progress=close_soon)
+    closer = threading.Timer(0.2, pool.close)
+    start = time.monotonic()
+    with pytest.raises(hutch.Cancelled, match="closed"):
+        pool.acquire()
+    closer.join()
+    assert time.monotonic() - start < 30
+
+
 @pytest.mark.parametrize(
     "options", [{"size": 0}, {"warm": 2}, {"name": "a"}, {"detached": True}, {"memory": "lots"}]
 )

@@ -18,7 +18,7 @@ from .errors import InvalidArgument, SandboxError, error_from
 from .exchange import Exchange
 from .leases import LEASE, Leases
 from .options import encode
-from .progress import Progress, listening
+from .progress import Progress, Watch, listening
 from .waiting import AsyncioWaiter, BlockingWaiter, Waiter, complete, deadline_after
 
 _IDLE_CONNECTIONS = 16
@@ -141,6 +141,8 @@ class Client:
         """Do long work, show its progress, and return its result."""
         with await self.begin_json("POST", target, body) as exchange, listening(progress) as show:
             await exchange.answer()
+            if isinstance(show, Watch):
+                exchange.connection.waiter = show  # It is closed afterwards, never reused.
             rest = b""
             while data := await exchange.read():
                 *lines, rest = (rest + data).split(b"\n")

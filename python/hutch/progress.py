@@ -4,14 +4,32 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TextIO
 
 from .errors import printable
+from .waiting import BlockingWaiter
 
 Listener = Callable[[str, str], object]
 Progress = bool | TextIO | Listener | None
+
+_CHECK_SECONDS = 0.1
+
+
+class Watch(BlockingWaiter):
+    """A listener whose `check` ends a blocking call by raising, even while the work is silent."""
+
+    def __init__(self, show: Listener, check: Callable[[], None]) -> None:
+        self._show = show
+        self._check = check
+
+    def __call__(self, kind: str, text: str) -> None:
+        self._show(kind, text)
+
+    async def ready(self, events: Mapping[int, int], timeout: float | None = None) -> None:
+        self._check()
+        await super().ready(events, _CHECK_SECONDS)
 
 
 class _Display:

@@ -11,7 +11,7 @@ from typing import Any
 
 from .errors import Cancelled, SandboxError, SandboxTimeout
 from .jobs import Function, Work
-from .progress import listening
+from .progress import Watch, listening
 from .sandbox import Sandbox
 
 SAVED = {"snapshot", "cache"}
@@ -138,12 +138,7 @@ class Stock:
 
     def _build(self, options: dict[str, Any]) -> Lease:
         with listening(options.get("progress", True)) as show:
-
-            def show_unless_closed(kind: str, text: str) -> None:
-                self.check_open()  # close() then waits only for the next word of a build
-                show(kind, text)
-
-            arguments: dict[str, Any] = options | {"progress": show_unless_closed}
+            arguments: dict[str, Any] = options | {"progress": Watch(show, self.check_open)}
             return Lease(**arguments)
 
     def _release(self, sandbox: Lease) -> None:
