@@ -19,13 +19,15 @@ PLOT = Path("build/start.png")
 PAUSE = 0.02
 
 
-def run_true(network: str) -> None:
-    with hutch.Sandbox(network=network) as env:
-        env.run(["/bin/true"], check=True)
+def run_true(network: str, wait: bool) -> None:
+    """Without `wait`, as on leaving `with`, hutchd answers before it destroys the sandbox."""
+    env = hutch.Sandbox(network=network)
+    env.run(["/bin/true"], check=True)
+    env.delete(wait)
 
 
 def plot(series: dict[str, Sequence[Contender]]) -> None:
-    figure = Figure(figsize=(8, 4.6), layout="constrained")
+    figure = Figure(figsize=(9, 5.6), layout="constrained")
     axes = figure.subplots()
     names = [each.name for each in sorted(next(iter(series.values())), key=lambda it: it.median)]
     for shift, (label, contenders) in zip((-0.2, 0.2), series.items(), strict=True):
@@ -42,15 +44,25 @@ def plot(series: dict[str, Sequence[Contender]]) -> None:
 
 
 def measure(root: Path, configure: Callable[[Settings], None]) -> None:
-    def ours(name: str, network: str, settings: Settings, target: float | None = None) -> Contender:
-        return Contender(name, partial(run_true, network), target, partial(configure, settings))
+    def ours(
+        network: str, *, spares: bool = True, wait: bool = False, target: float | None = None
+    ) -> Contender:
+        name = f"Hutch, {network}" + ", no spares" * (not spares) + ", teardown awaited" * wait
+        settings = DEFAULT_SETTINGS if spares else NO_SPARES
+        return Contender(
+            name, partial(run_true, network, wait), target, partial(configure, settings)
+        )
 
     with contextlib.ExitStack() as stack:
         quick = [
             peers.bubblewrap(root),
-            ours("Hutch, offline", "offline", DEFAULT_SETTINGS, target=0.5),
-            ours("Hutch, internet", "internet", DEFAULT_SETTINGS),
-            ours("Hutch, offline, no spares", "offline", NO_SPARES),
+            ours("offline", target=0.5),
+            ours("offline", wait=True, target=0.5),
+            ours("internet"),
+            # Last, as their restart of hutchd ends the spares before a peer's turn.
+            ours("offline", spares=False),
+            ours("offline", spares=False, wait=True),
+            ours("internet", spares=False),
             *peers.kernel_floor(root),
         ]
         everyone = [
@@ -66,5 +78,5 @@ def measure(root: Path, configure: Callable[[Settings], None]) -> None:
         compare(f"{title}, back to back", everyone, 100)
         compare(f"{title}, with 20 ms between runs", paced, 50, PAUSE)
         plot({"back to back": everyone, "20 ms between runs": paced})
-        quick[1].target = 1
+        quick[1].target = quick[2].target = 1
         compare_rates(everyone, partial(hutch.gc, dry_run=True))

@@ -45,11 +45,14 @@ def busy_seconds() -> float:
     return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
 
 
+def meminfo_mib(field: str) -> float:
+    return int(Path("/proc/meminfo").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
 def unavailable_mib() -> float:
     """Of the whole machine, so with the kernel's namespaces and mounts, and with hutchd."""
     time.sleep(MEMORY_SETTLE_SECONDS)
-    kib = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
-    return (int(kib["MemTotal:"]) - int(kib["MemAvailable:"])) / 1024
+    return meminfo_mib("MemTotal") - meminfo_mib("MemAvailable")
 
 
 def process(*argv: str | os.PathLike[str]) -> Action:
@@ -89,7 +92,8 @@ def compare(title: str, contenders: Sequence[Contender], runs: int, pause: float
     for _ in range(ROUNDS):
         for contender in contenders:
             take_turn(contender, round(runs * contender.share), pause)
-    print(f"\n{title} ({ROUNDS * runs} runs each)\n")
+    fewer = "".join(f"; {len(it.samples)} of {it.name}" for it in contenders if it.share < 1)
+    print(f"\n{title} ({ROUNDS * runs} runs each{fewer})\n")
     print("| what | median ms | p95 ms | ratio | target |\n|---|--:|--:|--:|---|")
     for contender in contenders:
         ratio = contender.median / contenders[0].median

@@ -41,7 +41,7 @@ def copy(program: Path, env: Sandbox, source: Path) -> None:
         "files.download": partial(env.files.download, INSIDE, outer),
     }
     contenders = [
-        Contender("cp", process("/bin/cp", "--reflink=never", source, outer), before_run=tidy),
+        Contender("cp", process("/bin/cp", source, outer), before_run=tidy),
         *(Contender(name, action, TARGET, before_run=tidy) for name, action in actions.items()),
     ]
     compare(f"Copy a file of {MEBIBYTES} MiB", contenders, RUNS)
