@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hutch import Sandbox
 
-from .measure import Action, busy_seconds, unavailable_mib
+from .measure import MEMORY_SETTLE_SECONDS, Action, busy_seconds, meminfo_mib, unavailable_mib
 
 FEW, MANY = 200, 2000
 TARGET_MIB, TARGET_RATIO = 1, 1.5
@@ -40,6 +40,12 @@ def idle_percents() -> str:
     return f"{(own_seconds() - own) * scale:.1f} | {busy * scale:.1f}"
 
 
+def used_mib() -> tuple[float, float]:
+    """In all, and in dentries and inodes, which pass for available even where a mount pins them."""
+    unavailable, cached = unavailable_mib(), meminfo_mib("SReclaimable")
+    return unavailable + cached, cached
+
+
 def median_ms(action: Action, afterwards: Action = lambda: None) -> float:
     samples = []
     for _ in range(RUNS):
@@ -55,11 +61,16 @@ def time_calls(idle: list[Sandbox], network: str) -> dict[str, float]:
     def create() -> None:
         idle.append(Sandbox(network=network))
 
-    return {
-        "command": median_ms(lambda: random.choice(idle).run(["/bin/true"])),
-        "creation": median_ms(create),
-        "creation after a deletion": median_ms(create, lambda: idle.pop().delete()),
-    }
+    count = len(idle)
+    command = median_ms(lambda: random.choice(idle).run(["/bin/true"], check=True))
+    in_turn = median_ms(create, lambda: idle.pop().delete())
+    while len(idle) > count - RUNS // 2:  # so that the median creation is at `count`
+        idle.pop().delete()
+    time.sleep(MEMORY_SETTLE_SECONDS)
+    creation = median_ms(create)
+    for env in idle[-RUNS:]:
+        env.run(["/bin/true"], check=True)
+    return {"command": command, "creation": creation, "creation after a deletion": in_turn}
 
 
 def verdict(what: str, figure: float, target: float) -> str:
@@ -70,21 +81,23 @@ def measure(network: str) -> None:
     """The daemon has no spares, so that each creation is a whole one."""
     print(f"\nIdle sandboxes of `coding`, {network}, with no spares\n")
     print(
-        "| sandboxes | MiB each | idle CPU % of processes | of the machine "
-        "| command ms | creation ms | creation after a deletion, ms |\n" + "|--:" * 7 + "|"
+        "| sandboxes | MiB each | of which reclaimable slab "
+        "| idle CPU % of processes | of the machine "
+        "| command ms | creation ms | creation after a deletion, ms |\n" + "|--:" * 8 + "|"
     )
-    empty = unavailable_mib()
-    print(f"| 0 | | {idle_percents()} | | | |")
+    empty = used_mib()
+    print(f"| 0 | | | {idle_percents()} | | | |")
     idle: list[Sandbox] = []
     times = {}
     for count in (FEW, MANY):
         while len(idle) < count:
             idle.append(Sandbox(network=network))
             idle[-1].run(["/bin/true"], check=True)
-        each, cpu = (unavailable_mib() - empty) / count, idle_percents()
+        each, slab = ((now - then) / count for now, then in zip(used_mib(), empty, strict=True))
+        cpu = idle_percents()
         times[count] = time_calls(idle, network)
         cells = " | ".join(f"{ms:.2f}" for ms in times[count].values())
-        print(f"| {count} | {each:.2f} | {cpu} | {cells} |", flush=True)
+        print(f"| {count} | {each:.2f} | {slab:.2f} | {cpu} | {cells} |", flush=True)
     print("\nAt 2,000:", verdict("MiB each", each, TARGET_MIB))
     for name, ms in times[MANY].items():
         print("Against 200:", verdict(name, ms / times[FEW][name], TARGET_RATIO))
