@@ -3,9 +3,11 @@
 A stand-in listens on the socket of a home of its own, and sends what each test tells it to.
 """
 
+import contextlib
 import io
 import json
 import os
+import random
 import socketserver
 import tarfile
 import threading
@@ -14,6 +16,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 import hutch
+from test_properties import IS_LONG, SEED
 
 
 class StandIn(BaseHTTPRequestHandler):
@@ -112,6 +115,28 @@ def archive(*entries, format=tarfile.PAX_FORMAT):
 def test_an_entry_that_leads_outside_or_is_malformed_is_refused(download, outside, entries):
     with pytest.raises(hutch.UnsafeArchive):
         download(archive(*entries(outside)))
+
+
+def test_no_random_archive_reaches_outside(download, outside):
+    """Each is unpacked over what the last ones left. Some have bytes changed past a checksum."""
+    print(f"HUTCH_TEST_SEED={SEED}")
+    draw = random.Random(SEED)
+    names = ["a", "b", "a", "b", ".", "..", "outside", "kept", "é" * 60, str(outside)]
+    kinds = [tarfile.REGTYPE, tarfile.DIRTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.FIFOTYPE]
+
+    def path():
+        return "/".join(draw.choices(names, k=draw.randint(1, 3)))
+
+    unpacked = 0
+    for _ in range(20_000 if IS_LONG else 300):
+        entries = [entry(path(), draw.choice(kinds), path()) for _ in range(draw.randint(1, 3))]
+        body = bytearray(archive(*entries))
+        for _ in range(draw.choice([0, 0, 3])):
+            body[draw.randrange(512, 700)] = draw.choice(b"0123456789 =-/.\0\xff")
+        with contextlib.suppress(hutch.UnsafeArchive, OSError):
+            download(body)
+            unpacked += 1
+    assert unpacked >= 10
 
 
 def test_a_file_replaces_a_link_and_not_its_target(download, outside, tmp_path):

@@ -11,6 +11,7 @@ api = declare_dependency(
       'bay/routes.c',
       'bay/sandboxes.c',
       'bay/starts.c',
+      'bay/verbs.c',
       'bay/visit.c',
       'commands.c',
       'console.c',

@@ -2,9 +2,20 @@
 #include "cli/commands.h"
 #include "cli/http.h"
 #include "cli/mcp-message.h"
+#include "cli/relay.h"
 #include "cli/request.h"
 #include "cli/websocket.h"
+#include "cli/work.h"
 #include "fuzz.h"
+
+int __wrap_daemon_connect(bool start, GError **error);
+
+static Reader daemon_says;
+
+int __wrap_daemon_connect(G_GNUC_UNUSED bool start, G_GNUC_UNUSED GError **error)
+{
+    return socket_saying(daemon_says);
+}
 
 /* Each line is a word. No command is carried out. */
 static bool arguments(const Input *input, GError **error)
@@ -71,10 +82,25 @@ static bool mcp_line(const Input *input, G_GNUC_UNUSED GError **error)
     return id;
 }
 
+static bool progress(const Input *input, GError **error)
+{
+    daemon_says = input->bytes;
+    return is_sound(work_follow("POST /work", NULL, error));
+}
+
+static bool stream(const Input *input, GError **error)
+{
+    daemon_says = input->bytes;
+    RelayResult result;
+    return relay_run(&(RelayPlan){"GET /stream"}, &result, error);
+}
+
 const Target cli_targets[] = {
     {"cli-arguments", arguments},
     {"cli-http", answer},
     {"cli-websocket", messages},
     {"cli-mcp", mcp_line},
+    {"cli-progress", progress},
+    {"cli-stream", stream},
     {0},
 };

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "api/bay/verbs.h"
 #include "api/handlers.h"
 #include "fuzz.h"
 #include "http/form.h"
@@ -147,11 +148,18 @@ static bool skill(const Input *input, GError **error)
     return !json_get_string(read, "problem");
 }
 
+static bool bay_command(const Input *input, GError **error)
+{
+    const char *tool = NULL;
+    return is_sound(verbs_translate(input->text, &tool, error));
+}
+
 const Target http_targets[] = {
     {"http-request", http_request},
     {"http-form", http_form},
     {"http-websocket", http_websocket},
     {"mcp", mcp},
     {"skill", skill},
+    {"bay-command", bay_command},
     {0},
 };

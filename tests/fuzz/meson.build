@@ -19,7 +19,7 @@ puppets = declare_dependency(
 )
 
 fuzz_arguments = ['-fsanitize=fuzzer']
-foreach name : ['fence_raise', 'link_call', 'plugin_ask', 'plugin_name', 'plugin_wait', 'runners_reach']
+foreach name : ['daemon_connect', 'fence_raise', 'link_call', 'plugin_ask', 'plugin_name', 'plugin_wait', 'runners_reach']
   fuzz_arguments += '-Wl,--wrap=' + name
 endforeach
 

@@ -280,6 +280,7 @@ SAMPLES = {
     ],
     # What people write.
     "size": ["8GiB", "1.5 mb", "512"],
+    "id-range": ["1000 100000 1000 100000 65535\n"],
     "duration": ["1h30m", "2 days", "0.25"],
     "encodings": ["\ufeffé\x1b[0m\u202e", "é".encode("utf-16"), "é".encode("utf-32")],
     "token": ["hutch_" + "0" * 16 + "_" + "f" * 64],
@@ -294,6 +295,7 @@ SAMPLES = {
         }
     ],
     "template": [(CHILD, PARENT), 'image = "a:1"\r\n[runtime_options]\r\ninit = "agent"\r\n'],
+    "bay-command": ["fill @e12 'a b'", "click #name", "tab 2", "screenshot --full a.png"],
     "skill": [
         "---\r\nname: a\r\ndescription: >\r\n  Two\r\n  lines\r\nb: [c, {d: e}]\r\n---\r\nText"
     ],
@@ -381,6 +383,16 @@ SAMPLES = {
     ],
     "cli-websocket": [
         websocket(1, "a") + websocket(0x89, "") + websocket(0x80, "b") + b"\x82\x7e\0\1c"
+    ],
+    "cli-progress": [
+        answer(200, '{"type": "output", "text": "\\u001b[1mé\\r"}\n{"type": "done"}\n')
+    ],
+    "cli-stream": [
+        b"HTTP/1.1 101 So\r\n\r\n"
+        + websocket(0x81, {"type": "started", "sandbox": "a", "process": 1})
+        + websocket(0x82, "\1out")
+        + websocket(0x89, "")
+        + websocket(0x81, {"type": "exit", "returncode": 3})
     ],
     # The network.
     "packets": [

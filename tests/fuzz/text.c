@@ -9,6 +9,7 @@
 #include "control/desktop/script.h"
 #include "control/gamepad/names.h"
 #include "control/vr/state.h"
+#include "engine/ids.h"
 #include "fuzz.h"
 #include "tool/guard.h"
 #include "tool/replace.h"
@@ -146,11 +147,24 @@ static bool vr_action(const Input *input, GError **error)
     return true;
 }
 
+static bool id_range(const Input *input, G_GNUC_UNUSED GError **error)
+{
+    IdRange range;
+    IdRange again;
+    if (!id_range_parse(input->text, &range))
+        return false;
+    g_autofree char *text = id_range_format(&range);
+    g_assert_true(range.uid.root != 0 && id_range_parse(text, &again));
+    g_assert_cmpmem(&range, sizeof range, &again, sizeof again);
+    return true;
+}
+
 const Target text_targets[] = {
     {"size", size},
     {"duration", duration},
     {"encodings", encodings},
     {"token", token},
+    {"id-range", id_range},
     {"listen-address", listen_address},
     {"shell-words", shell_words},
     {"edit", edit},
