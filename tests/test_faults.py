@@ -21,6 +21,12 @@ from image_servers import Registry
 
 IMAGE_TOKENS = ("first", "second")
 
+TWO_SERVICES = """
+extends = "host"
+services.first = { command = "sleep 1d", ready.exec = "test ! -e /hold && test ! -e /dev/shm/held" }
+services.second.command = "sleep 1d"
+"""
+
 pytestmark = pytest.mark.skipif(
     os.geteuid() != 0 or not os.access("/dev/loop-control", os.W_OK),
     reason="a small filesystem needs root and loop devices",
@@ -181,6 +187,33 @@ def test_a_pause_ends_with_the_sandbox_though_no_daemon_saw_it(new_home):
     home.cli("start", "paused")
     home.kill()
     assert home.json("info", "paused")["state"] == "running"
+
+
+def test_a_start_that_is_cut_off_is_undone(new_home):
+    home = new_home()
+    template = home.folder / "template.toml"
+    template.write_text(TWO_SERVICES)
+    home.cli("create", "--template", template, "--name", "served")
+    home.cli("exec", "served", "touch", "/hold")
+    home.cli("stop", "served")
+    client = home.popen("start", "served")
+    eventually(lambda: home.json("info", "served")["state"] == "running")
+    home.cli("exec", "served", "-c", "touch /dev/shm/held && rm /hold")
+    home.kill()
+    assert client.wait() != 0
+    assert home.json("info", "served")["state"] == "stopped"
+    home.cli("start", "served")
+    home.kill()
+    assert len(home.json("info", "served")["services"]) == 2
+
+
+def test_missing_services_are_not_forgotten_with_the_daemon(new_home):
+    home = new_home()
+    template = home.folder / "template.toml"
+    template.write_text(TWO_SERVICES)
+    home.cli("create", "--template", template, "--name", "bare", "--no-services")
+    home.kill()
+    assert "without all its services" in home.cli("start", "bare", check=False).stderr
 
 
 def test_a_full_disk_is_freed_by_removing_a_snapshot(new_home):

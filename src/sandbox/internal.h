@@ -23,6 +23,7 @@ struct Sandbox {
     GMutex changing;
     Machine *machine;    /* set before anyone else can find the sandbox */
     bool lacks_services; /* its last boot did not get them all ready */
+    unsigned starts;     /* that are still busy with its services */
     int owner_fd;
     WatchId owner_watch, exit_watch, expiry_watch;
 

@@ -8,12 +8,13 @@ bool record_save(Sandbox *sandbox, GError **error)
     if (sandbox->keeping != KEPT_RECORDED)
         return true;
     json_t *record = json_pack(
-        "{s:s, s:s, s:s?, s:s?, s:b, s:I, s:I, s:o, s:o, s:s*, s:O*}", "provider",
+        "{s:s, s:s, s:s?, s:s?, s:b, s:I, s:I, s:o, s:o, s:s*, s:O*, s:b, s:b}", "provider",
         sandbox->provider->name, "handle", sandbox->machine->handle, "name", sandbox->name, "owner",
         sandbox->owner, "paused", sandbox->state == SANDBOX_PAUSED, "created_at",
         (json_int_t)sandbox->created_at, "expires_at", (json_int_t)sandbox->expires_at, "forwards",
         forwards_to_json(sandbox), "blueprint", blueprint_to_json(sandbox->blueprint), "holder",
-        sandbox->holder, "seat", sandbox->seat);
+        sandbox->holder, "seat", sandbox->seat, "lacks_services", sandbox->lacks_services,
+        "starting", sandbox->starts > 0);
     if (!record)
         return fail(error, ERROR_INVALID, "a setting of the sandbox is not valid UTF-8");
     /* No owner outlives a loss of power. */
@@ -46,6 +47,9 @@ static bool resume_watching(Sandbox *sandbox, const json_t *record, GError **err
     if (!watch_owner(sandbox, error) ||
         !watch_expiry(sandbox, get_time(record, "expires_at"), error))
         return false;
+    /* Nobody was told that it had started, and some of its services may be missing. */
+    if (json_is_true(json_object_get(record, "starting")))
+        return sandbox_halt(sandbox, !sandbox->owner, error) && record_save(sandbox, error);
     /* One that ended while it was paused must not be paused again after its next start. */
     if (sandbox->state == SANDBOX_STOPPED)
         return !json_is_true(json_object_get(record, "paused")) || record_save(sandbox, error);
@@ -80,6 +84,7 @@ static bool adopt(Registry *registry, const char *id, json_t *record, GHashTable
     sandbox->owner = g_strdup(json_get_string(record, "owner"));
     sandbox->holder = g_strdup(json_get_string(record, "holder"));
     sandbox->seat = json_incref(json_object_get(record, "seat"));
+    sandbox->lacks_services = json_is_true(json_object_get(record, "lacks_services"));
     sandbox->created_at = get_time(record, "created_at");
     sandbox->state = provider->exit_fd(sandbox->machine) < 0           ? SANDBOX_STOPPED
                      : json_is_true(json_object_get(record, "paused")) ? SANDBOX_PAUSED

@@ -227,7 +227,17 @@ bool sandbox_stop(Sandbox *sandbox, G_GNUC_UNUSED Wait wait, GError **error)
            sandbox_halt(sandbox, !sandbox->owner, error);
 }
 
-static bool boot(Sandbox *sandbox, bool *booted, GError **error)
+/* By the record, the next hutchd knows a start that this one did not see to its end. */
+static void count_start(Sandbox *sandbox, bool begins)
+{
+    const GPtrArray *services = sandbox->blueprint->services;
+    if (!services || !services->len || sandbox->state == SANDBOX_DELETED)
+        return;
+    sandbox->starts += begins ? 1 : -1;
+    record_state(sandbox);
+}
+
+static bool boot(Sandbox *sandbox, bool *begun, GError **error)
 {
     HOLD(&sandbox->changing);
     const Blueprint *blueprint = sandbox->blueprint;
@@ -241,11 +251,12 @@ static bool boot(Sandbox *sandbox, bool *booted, GError **error)
         !sandbox->provider->stop(sandbox->machine, false, error) ||
         !capacity_take(sandbox, false, error))
         return false;
+    *begun = true;
+    count_start(sandbox, true);
     if (!sandbox->provider->start(sandbox->machine, &blueprint->machine, error)) {
         capacity_return(sandbox);
         return false;
     }
-    *booted = true;
     sandbox->lacks_services = false;
     set_state(sandbox, SANDBOX_RUNNING);
     return watch_exit(sandbox, error) && watch_disk_again(sandbox, error);
@@ -255,14 +266,15 @@ bool sandbox_start(Sandbox *sandbox, Wait wait, GError **error)
 {
     /* Services may take minutes, during which the sandbox can be looked into or deleted. If one
      * fails it stays up, so that the cause can be mended. */
-    bool booted = false;
-    if (!boot(sandbox, &booted, error))
-        return false;
-    if (!booted || services_start(sandbox, sandbox->blueprint->services, wait, error))
-        return true;
+    bool begun = false;
+    bool runs = boot(sandbox, &begun, error);
+    if (!begun)
+        return runs;
+    bool is_ready = runs && services_start(sandbox, sandbox->blueprint->services, wait, error);
     HOLD(&sandbox->changing);
-    sandbox->lacks_services = true;
-    return false;
+    sandbox->lacks_services |= runs && !is_ready;
+    count_start(sandbox, false);
+    return is_ready;
 }
 
 bool sandbox_rename(Sandbox *sandbox, const char *name, GError **error)
