@@ -79,8 +79,7 @@ def play(model, operations, count, offset=0):
     rounds = Rounds(model, f"{seed}.{offset}")
     for operation in operations:
         rounds.play(operation)
-    # CRIU waits for a copy that is killed under it until it is killed itself, after ten minutes.
-    pairs = [pair for pair in itertools.product(operations, FAULTS) if pair != (restore, "guest")]
+    pairs = [*itertools.product(operations, FAULTS)]
     random.Random(rounds.seed).shuffle(pairs)
     # A fault that comes too late is not counted, so a loaded machine only plays more rounds.
     for operation, fault in itertools.islice(itertools.cycle(pairs), 10 * count):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import time
 import urllib.request
@@ -427,6 +428,35 @@ def test_a_crash_leaves_nothing_behind(hutch, env):
     snapshot = env.snapshot(state="memory")
     env.delete()
     assert kill_once(hutch, ["create", "--from", snapshot.id], is_restoring)
+    hutch.assert_nothing_is_left()
+
+
+def stop_criu_and_kill_its_copy(hutch):
+    for folder in hutch.home.glob("sandboxes/*"):
+        with contextlib.suppress(OSError):
+            copy = int(os.readlink(folder / "init").split()[0])
+            parent = int(Path(f"/proc/{copy}/stat").read_text().rpartition(")")[2].split()[1])
+            if Path(f"/proc/{parent}/comm").read_text() == "criu\n":
+                os.kill(parent, signal.SIGSTOP)
+                os.kill(copy, signal.SIGKILL)
+                return True
+    return False
+
+
+def test_a_restore_does_not_wait_for_a_copy_that_was_killed(hutch, env):
+    evaluate(env, start_interpreter(env), "len(ballast := b'x' * (200 << 20))")
+    snapshot = env.snapshot(state="memory")
+    env.delete()
+
+    def is_told():
+        """CRIU hangs by itself only at some moments, so it is made to. A try may come too late."""
+        hutch.cli("rm", "--all")
+        command = hutch.popen("create", "--from", snapshot.id, stderr=subprocess.PIPE, text=True)
+        while command.poll() is None and not stop_criu_and_kill_its_copy(hutch):
+            time.sleep(0.001)
+        return "killed while its memory was restored" in command.communicate(timeout=60)[1]
+
+    assert any(is_told() for _ in range(10))
     hutch.assert_nothing_is_left()
 
 

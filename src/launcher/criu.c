@@ -26,6 +26,8 @@
 
 enum {
     PATIENCE_MINUTES = 10,
+    LOOK_MS = 100,
+    LAST_WORDS_MS = 3000,
     LOG_READ_MAX = 16 << 10,
     COMPLAINTS_MAX = 4,
     INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
@@ -160,13 +162,22 @@ static bool fail_with_log(int scratch, int status, GError **error)
                 "CRIU says \"%s\"", words->str);
 }
 
-static bool answer_hook(const Criu *criu, int hook, int verdict, GError **error)
+static bool answer_hook(const Criu *criu, int hook, int verdict, pid_t *init, GError **error)
 {
     char text[32] = "";
-    pid_t init = read(hook, text, sizeof text - 1) > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
-    return init <= 0 || !criu->attend ||
-           (criu->attend(criu->context, init, error) &&
-            (write(verdict, "\n", 1) == 1 || fail_errno(error, "cannot answer CRIU")));
+    pid_t told = read(hook, text, sizeof text - 1) > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
+    if (told <= 0 || !criu->attend)
+        return true;
+    *init = told;
+    return criu->attend(criu->context, told, error) &&
+           (write(verdict, "\n", 1) == 1 || fail_errno(error, "cannot answer CRIU"));
+}
+
+/* A pidfd would not tell: a first process may linger until CRIU lets go of the others. */
+static bool is_ending(pid_t pid)
+{
+    g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
+    return access(root, F_OK) < 0 && errno == ENOENT;
 }
 
 /* Returns once it has ended. A hook that finds `*verdict` closed makes it give up. */
@@ -175,16 +186,23 @@ static void supervise(const Criu *criu, pid_t pid, int hook, int *verdict, GErro
     auto_fd process = pidfd_open(pid, 0);
     struct pollfd waits[] = {{process, POLLIN}, {hook, POLLIN}};
     int64_t deadline = now_ms() + PATIENCE_MINUTES * 60000L;
-    while (process >= 0 && poll(waits, G_N_ELEMENTS(waits), poll_timeout(deadline)) > 0) {
+    pid_t init = 0;
+    bool is_lost = false;
+    while (process >= 0 && now_ms() < deadline && poll(waits, G_N_ELEMENTS(waits), LOOK_MS) >= 0) {
         if (waits[0].revents)
             return;
-        if (!answer_hook(criu, hook, *verdict, failure)) {
+        if (waits[1].revents && !answer_hook(criu, hook, *verdict, &init, failure)) {
             fd_close(verdict);
             waits[1].fd = -1;
         }
+        /* CRIU mostly notices and says why, but at some stages it waits for the dead. */
+        if (init && !is_lost && (is_lost = is_ending(init)))
+            deadline = now_ms() + LAST_WORDS_MS;
     }
     kill(pid, SIGKILL);
-    if (!*failure)
+    if (!*failure && is_lost)
+        error_set(failure, ERROR_EXHAUSTED, "the sandbox was killed while its memory was restored");
+    else if (!*failure)
         error_set(failure, ERROR_TIMEOUT, "CRIU did not finish in %d minutes", PATIENCE_MINUTES);
 }
 
