@@ -10,6 +10,7 @@ import socket
 import sqlite3
 import struct
 import subprocess
+import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -159,14 +160,16 @@ class FaultHome(Hutch):
             else:
                 yield f"file: {name}"
 
-    def census(self):
+    def census(self, pause=0):
         """Drops the spares, and returns all else that is there, with the sandboxes that explain it.
 
         hutchd must be running. Nothing but a connection of the census's own is meant to be open.
+        Its request starts workers, which answer before they end: they get `pause` seconds for that.
         """
         with contextlib.closing(UnixConnection(self.home)) as connection:
             connection.request("POST", "/v1/gc", '{"dry_run": true}')
             assert b"error" not in (report := connection.getresponse().read()), report
+            time.sleep(pause)
             held = [*self._held_by_processes(), *self._held_by_kernel(), *self._held_in_home()]
             connection.request("GET", "/v1/sandboxes")
             return Counter(held), json.load(connection.getresponse())["sandboxes"]

@@ -298,13 +298,12 @@ class Rounds:
         self.baseline = eventually(self.quiet_census, LONG)
 
     def quiet_census(self):
-        """What is there with no sandbox, if two counts agree on it."""
+        """What is there with no sandbox, if two counts agree on it and neither has a worker."""
         counts = []
         for _ in range(2):
-            time.sleep(0.2)
-            held, sandboxes = self.home.census()
+            held, sandboxes = self.home.census(0.2)
             counts.append(held - self.home.needs(sandboxes))
-        return counts[0] == counts[1] and counts[0]
+        return counts[0] == counts[1] and counts[0][f"process: {LAUNCHER}"] == 1 and counts[0]
 
     def guest_of(self, id):
         newest = f"root/data/{self.model.sandboxes[id].tokens[-1]}.aa"
@@ -369,9 +368,9 @@ class Rounds:
 
     def await_no_leak(self):
         """Returns the sandboxes, once they explain all that is there."""
-        began = time.monotonic()
+        began, waited = time.monotonic(), 0
         while True:
-            held, sandboxes = self.home.census()
+            held, sandboxes = self.home.census(min(waited, 1))
             expected = self.baseline + self.home.needs(sandboxes)
             layers = set(os.listdir(self.home.home / "layers"))
             if not layers <= self.layers:
@@ -382,7 +381,6 @@ class Rounds:
             leaked, missing = dict(held - expected), dict(expected - held)
             waited = time.monotonic() - began
             assert waited < self.patience, f"{leaked=}, {missing=}"
-            time.sleep(waited)
 
     def reconcile_sandboxes(self, plan, fault, outcome, listed):
         model = self.model
