@@ -169,8 +169,8 @@ def test_a_sandbox_whose_first_process_is_killed_is_stopped_and_starts_again(new
     hutch = new_hutch().start()
     with hutch.sandbox() as env:
         env.files.write_text("file", "kept")
-        for pid in processes_of(hutch):
-            os.kill(pid, signal.SIGKILL)
+        (first,) = eventually(lambda: len(pids := processes_of(hutch)) == 1 and pids)
+        os.kill(first, signal.SIGKILL)
         eventually(lambda: env.status() == "stopped")
         env.start()
         assert env.files.read_text("file") == "kept"
