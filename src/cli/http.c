@@ -1,10 +1,15 @@
 #include "cli/http.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <unistd.h>
+
+#include "wire/channel.h"
 
 enum {
     LINE_LIMIT = 16 << 10,
@@ -34,10 +39,12 @@ static short await(Http *http, short events)
     return fds[0].revents;
 }
 
-bool http_send(Http *http, const void *data, size_t size)
+/* With no `data`, the bytes are in `pipe`. */
+static bool send_all(Http *http, const void *data, int pipe, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t put = send(http->fd, (const char *)data + done, size - done, MSG_NOSIGNAL);
+        ssize_t put = data ? send(http->fd, (const char *)data + done, size - done, MSG_NOSIGNAL)
+                           : splice(pipe, NULL, http->fd, NULL, size - done, SPLICE_F_NONBLOCK);
         if (put >= 0) {
             done += (size_t)put;
             continue;
@@ -51,12 +58,38 @@ bool http_send(Http *http, const void *data, size_t size)
     return true;
 }
 
-static bool send_chunk(void *http, const void *data, size_t size)
+bool http_send(Http *http, const void *data, size_t size)
+{
+    return send_all(http, data, -1, size);
+}
+
+static bool send_chunk_of(Http *http, const void *data, int pipe, size_t size)
 {
     char line[24];
     int length = snprintf(line, sizeof line, "%zx\r\n", size);
-    return size == 0 || (http_send(http, line, (size_t)length) && http_send(http, data, size) &&
-                         http_send(http, "\r\n", 2));
+    return size == 0 || (http_send(http, line, (size_t)length) &&
+                         send_all(http, data, pipe, size) && http_send(http, "\r\n", 2));
+}
+
+static bool send_chunk(void *http, const void *data, size_t size)
+{
+    return send_chunk_of(http, data, -1, size);
+}
+
+bool http_splice_chunks(Http *http, int fd)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return true;
+    auto_fd outlet = ends[0];
+    auto_fd inlet = ends[1];
+    pipe_widen(inlet);
+    sighandler_t before = signal(SIGPIPE, SIG_IGN);
+    bool sent = true;
+    for (ssize_t got; sent && (got = splice(fd, NULL, inlet, NULL, CHUNK_SIZE, 0)) > 0;)
+        sent = send_chunk_of(http, NULL, outlet, (size_t)got);
+    signal(SIGPIPE, before);
+    return sent;
 }
 
 Sink http_chunk_sink(Http *http)

@@ -31,6 +31,9 @@ bool http_send(Http *http, const void *data, size_t size);
 Sink http_chunk_sink(Http *http);
 bool http_end_chunks(Http *http);
 
+/* Sends as much of `fd` as the kernel will move without a copy. The caller reads the rest. */
+bool http_splice_chunks(Http *http, int fd);
+
 /* Reads the status line and the headers. */
 bool http_receive_head(Http *http);
 

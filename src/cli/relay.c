@@ -32,6 +32,8 @@ typedef struct {
     RawMode raw;
 
     Buffer outgoing;
+    int bypass[2]; /* once stdin is a busy pipe, its bytes pass through this one, uncopied */
+    size_t unsent; /* in `bypass`: the rest of the message that `outgoing` ends with */
     bool input_open;
     int64_t input_resumes; /* or 0 */
 
@@ -60,6 +62,8 @@ static void relay_clear(Relay *relay)
     raw_mode_leave(&relay->raw);
     message_reader_clear(&relay->reader);
     buffer_clear(&relay->outgoing);
+    fd_close(&relay->bypass[0]);
+    fd_close(&relay->bypass[1]);
     g_free(relay->sandbox);
     g_free(relay->process);
     json_decref(relay->size);
@@ -125,11 +129,15 @@ static void take_signal(Relay *relay)
 static void send_outgoing(Relay *relay)
 {
     Buffer *outgoing = &relay->outgoing;
-    ssize_t put = send(relay->http.fd, outgoing->data, outgoing->length, MSG_NOSIGNAL);
-    if (put >= 0) {
+    int fd = relay->http.fd;
+    ssize_t put = outgoing->length ? send(fd, outgoing->data, outgoing->length, MSG_NOSIGNAL) : 0;
+    if (put > 0)
         buffer_consume(outgoing, (size_t)put);
-    } else if (errno != EAGAIN) { /* the reason is among what is still to be read */
-        outgoing->length = 0;
+    if (!outgoing->length && relay->unsent &&
+        (put = splice(relay->bypass[0], NULL, fd, NULL, relay->unsent, SPLICE_F_NONBLOCK)) > 0)
+        relay->unsent -= (size_t)put;
+    if (put < 0 && errno != EAGAIN) { /* the reason is among what is still to be read */
+        outgoing->length = relay->unsent = 0;
         relay->input_open = false;
     }
 }
@@ -137,10 +145,25 @@ static void send_outgoing(Relay *relay)
 static void count_moved(Relay *relay, int fd, size_t size)
 {
     if (is_becoming_large(relay->moved[fd], size)) {
-        relay->splices |= pipe_widen(fd) && fd == STDOUT_FILENO;
+        bool is_pipe = pipe_widen(fd);
+        relay->splices |= is_pipe && fd == STDOUT_FILENO;
+        if (is_pipe && fd == STDIN_FILENO && pipe2(relay->bypass, O_CLOEXEC) == 0)
+            pipe_widen(relay->bypass[1]);
         socket_widen(relay->http.fd);
     }
     relay->moved[fd] += size;
+}
+
+/* If it moves nothing, a read finds out why. */
+static bool bypass_input(Relay *relay)
+{
+    ssize_t got = splice(STDIN_FILENO, NULL, relay->bypass[1], NULL, CHUNK_SIZE, SPLICE_F_NONBLOCK);
+    if (got <= 0)
+        return false;
+    relay->unsent = (size_t)got;
+    message_begin(&relay->outgoing, OPCODE_BINARY, relay->unsent, true);
+    send_outgoing(relay);
+    return true;
 }
 
 static void read_input(Relay *relay)
@@ -238,7 +261,8 @@ static bool handle_message(Relay *relay, const Message *message, GError **error)
         count_moved(relay, relay->output_fd, relay->output.size);
         return !relay->output.size || write_output(relay, error);
     case OPCODE_PING:
-        message_put(&relay->outgoing, OPCODE_PONG, message->data, message->size);
+        if (!relay->unsent)
+            message_put(&relay->outgoing, OPCODE_PONG, message->data, message->size);
         return true;
     case OPCODE_PONG:
         return true;
@@ -301,7 +325,7 @@ static bool receive(Relay *relay, GError **error)
 static bool turn(Relay *relay, GError **error)
 {
     bool writing = relay->output.size > 0;
-    bool sending = relay->outgoing.length > 0;
+    bool sending = relay->outgoing.length > 0 || relay->unsent > 0;
     bool resting = relay->input_resumes > now_ms();
     short wanted = (writing ? 0 : POLLIN) | (sending ? POLLOUT : 0);
     struct pollfd fds[] = {
@@ -323,7 +347,7 @@ static bool turn(Relay *relay, GError **error)
         return true;
     if (fds[1].revents && sending)
         send_outgoing(relay);
-    if (fds[2].revents)
+    if (fds[2].revents && (relay->bypass[1] < 0 || !bypass_input(relay)))
         read_input(relay);
     if (writing)
         return !fds[3].revents || write_output(relay, error);
@@ -359,7 +383,7 @@ static void explain_exit(const json_t *exit)
 
 bool relay_run(const RelayPlan *plan, RelayResult *result, GError **error)
 {
-    g_auto(Relay) relay = {.plan = plan, .http = HTTP_CLOSED};
+    g_auto(Relay) relay = {.plan = plan, .http = HTTP_CLOSED, .bypass = {-1, -1}};
     if (!open_stream(&relay, error))
         return false;
     relay.size = json_incref(plan->size);

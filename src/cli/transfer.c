@@ -75,7 +75,8 @@ static bool send_from_host(const Place *from, const char *top, Http *upload, GEr
     }
     auto_fd fd = from->path ? open(from->path, O_RDONLY | O_NOCTTY | O_CLOEXEC)
                             : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-    return (fd >= 0 && pump((Source){read_descriptor, &fd}, http_chunk_sink(upload))) ||
+    return (fd >= 0 && http_splice_chunks(upload, fd) &&
+            pump((Source){read_descriptor, &fd}, http_chunk_sink(upload))) ||
            fail_file("read", from->path ?: "stdin", error);
 }
 
