@@ -38,9 +38,14 @@ def holds(env, path, text):
 
 
 def save(env, path, text):
-    """The editor ends a file with a line break."""
-    env.desktop.keyboard.press("ctrl+s")
-    eventually(lambda: env.run(["test", "-s", path]).returncode == 0)
+    """The editor ignores Ctrl+S while it is busy, and ends a file with a line break."""
+
+    def is_saved():
+        env.desktop.step({"keyboard": {"keys": "ctrl+s"}})
+        return holds(env, path, text + "\n")
+
+    with contextlib.suppress(AssertionError):  # the comparison below says more
+        eventually(is_saved, 60)
     assert env.files.read_text(path) == text + "\n"
 
 
@@ -89,12 +94,7 @@ def test_the_clipboard_goes_both_ways(gnome, desktop):
     desktop.launch(["gnome-text-editor", "pasted.txt"])
     desktop.set_clipboard(text)
     desktop.keyboard.press("ctrl+v")
-
-    def is_pasted():  # which the editor does in its own time
-        desktop.step({"keyboard": {"keys": "ctrl+s"}})
-        return holds(gnome, "pasted.txt", text + "\n")
-
-    eventually(is_pasted, 60)
+    save(gnome, "pasted.txt", text)
     desktop.action(
         [{"keyboard": {"text": "!", "keys": "ctrl+a"}}, {"keyboard": {"keys": "ctrl+c"}}]
     )
